@@ -5,7 +5,7 @@ PIP = $(BIN)/python -m pip install --quiet --constraint requirements-dev.txt
 BIOME = @biomejs/biome@2.6.11
 NATIVE = $(wildcard native/*.cpp native/*/*.hpp)
 
-.PHONY: demo test lint bench peers
+.PHONY: demo test lint fuzz bench peers
 
 demo: $(VENV)/.core
 	$(BIN)/perfloom report examples/imbalance/traces/before -o report.html
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 	npx --yes $(BIOME) ci --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.fuzz $(TARGETS)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(SUITES)
