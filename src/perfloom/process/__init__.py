@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import IO, TypeAlias, TypedDict, Unpack
 
 from perfloom.errors import PerfloomError, UsageError
+from perfloom.scratch import lifelines, scratch_file
 
 Word: TypeAlias = str | os.PathLike[str]
 Stream: TypeAlias = int | IO[bytes]  # a file descriptor or an open file
@@ -131,17 +131,20 @@ def start(command: Sequence[Word], **options: Unpack[Options]) -> Iterator[Runni
     words = tuple(os.fspath(word) for word in command)
     request = _request(words, options)
     with ExitStack() as stack:
-        kept = stack.enter_context(tempfile.TemporaryFile())
+        kept = stack.enter_context(scratch_file())
         ours, theirs = map(stack.enter_context, socket.socketpair())
         stdin, stdout, stderr = options.get("stdin"), options.get("stdout"), options.get("stderr")
-        supervisor = subprocess.Popen(
-            [sys.executable, "-I", "-S", _SUPERVISOR, str(theirs.fileno())],
-            pass_fds=[theirs.fileno()],
-            cwd=options.get("cwd"),
-            stdin=subprocess.DEVNULL if stdin is None else stdin,
-            stdout=kept if stdout is None else stdout,
-            stderr=kept if stderr is None else stderr,
-        )
+        # A program may write to a scratch folder until it is stopped, so the supervisor keeps those alive.
+        with lifelines() as held:
+            passed = (theirs.fileno(), *held)
+            supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _SUPERVISOR, *map(str, passed)],
+                pass_fds=passed,
+                cwd=options.get("cwd"),
+                stdin=subprocess.DEVNULL if stdin is None else stdin,
+                stdout=kept if stdout is None else stdout,
+                stderr=kept if stderr is None else stderr,
+            )
         stack.callback(supervisor.wait)
         stack.callback(_hang_up, ours)
         theirs.close()

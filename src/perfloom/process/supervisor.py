@@ -28,7 +28,7 @@ _BUDGET = 0.02
 _TIME_TO_FINISH_S, _TIME_TO_QUIT_S, _TIME_TO_DIE_S = 0.5, 2.0, 10.0
 
 
-def main(channel: int) -> None:
+def main(channel: int, *held: int) -> None:
     endings = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
     endings -= {each for each in endings if signal.getsignal(each) == signal.SIG_IGN}
     for each in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ, *endings):  # Python has changed some
@@ -36,7 +36,8 @@ def main(channel: int) -> None:
     heard = {signal.SIGCHLD, signal.SIGIO, *endings}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, heard)
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    os.set_inheritable(channel, False)
+    for descriptor in (channel, *held):
+        os.set_inheritable(descriptor, False)
     with suppress(ConnectionError), open(channel, "rb") as requests:
         if not (line := requests.readline()).endswith(b"\n"):
             return
@@ -208,4 +209,4 @@ def _read(name: str) -> bytes:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))
