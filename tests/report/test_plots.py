@@ -127,7 +127,7 @@ def test_colours_are_those_of_the_page(open_page):
 
 def test_every_plot_draws_and_names_stay_text(open_file, tmp_path, monkeypatch):
     # The short form of a name drops what looks like template arguments, and with them the markup.
-    monkeypatch.setattr("perfloom.report.plots.parts.short_name", str)
+    monkeypatch.setattr("perfloom.names.short.short_name", str)
     inputs = {
         "scaling_curves": study(lambda ranks: {"work": 64 / ranks, MARKUP: ranks}),
         "roofline": kernels(tmp_path, MARKUP),

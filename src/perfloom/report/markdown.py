@@ -8,7 +8,7 @@ from perfloom.model.finding import Finding
 from perfloom.model.units import format_share, format_value
 from perfloom.names import labelled_name
 from perfloom.report.headline import activity_shares, featured, run_facts
-from perfloom.report.terminal.parts import printable
+from perfloom.report.text import printable
 
 _FUNCTIONS_SHOWN = 5
 _FINDINGS_IN_FULL = 3

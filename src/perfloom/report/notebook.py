@@ -4,10 +4,12 @@ Users' text only ever enters through `_text`.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from markupsafe import Markup, escape
 
 from perfloom import analysis
+from perfloom.analysis.gpu_labels import with_labels
 from perfloom.diagnose import Diagnosis
 from perfloom.model import units
 from perfloom.model.ensemble import Ensemble
@@ -16,7 +18,7 @@ from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace
 from perfloom.names import labelled_name
 from perfloom.report.headline import activity_shares, run_facts
-from perfloom.report.terminal.parts import printable
+from perfloom.report.text import cut, printable
 
 _ROWS, _COLUMNS, _WARNINGS = 10, 12, 5
 _FINDINGS_UNFOLDED = 3
@@ -46,7 +48,7 @@ def as_html(shown: object) -> str | None:
 
 
 def _run(run: Profile | Trace) -> list[Markup]:
-    info = analysis.info(run)
+    info, top = analysis.info(run), analysis.top(run, n=_ROWS)
     facts = [units.format_count(info.ranks, "rank"), units.format_count(info.locations, "location")]
     if info.launches is not None:
         facts = [
@@ -65,7 +67,7 @@ def _run(run: Profile | Trace) -> list[Markup]:
         _heading(info.kind.capitalize(), info.path),
         _quiet(" · ".join([info.format, *facts] if info.format else facts)),
         _quiet(f"Metrics: {', '.join(metric.name for metric in info.metrics)}"),
-        *_functions(analysis.top(run, n=_ROWS), _ROWS),
+        *_functions(replace(top, rows=with_labels(top.rows, run)), _ROWS),
         *_warnings(info.warnings),
     ]
 
@@ -161,4 +163,4 @@ def _quiet(text: str) -> Markup:
 
 
 def _text(text: str, longest: int = _LONGEST_TEXT) -> Markup:
-    return escape(printable(text if len(text) <= longest else f"{text[: longest - 1]}…"))
+    return escape(printable(cut(text, longest)))

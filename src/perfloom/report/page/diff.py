@@ -51,7 +51,7 @@ def _flame(difference: Difference, side: Side, own: str, other: str) -> dict[str
         otherName=other_name.str.head(LONGEST_NAME),
     )
     return {
-        **flame_data(profile, nodes),
+        **flame_data(profile, nodes, side.labels),
         **changes.to_dict(as_series=False),
         "unit": side.unit,
         "asShares": difference.as_shares,

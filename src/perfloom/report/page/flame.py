@@ -9,7 +9,8 @@ from perfloom import analysis
 from perfloom._native.arrays import Floats
 from perfloom.analysis.flames import Flame, Flames
 from perfloom.model.profile import Profile
-from perfloom.names import short_name
+from perfloom.names import labelled_name
+from perfloom.report.text import Labels
 
 _FLAME_LEAST_SHARE = 1e-4
 _FLAME_LEVELS = 300
@@ -26,18 +27,18 @@ def flame_nodes(profile: Profile, metric: str) -> pl.DataFrame:
         least *= 4
 
 
-def flame_data(profile: Profile, nodes: pl.DataFrame) -> dict[str, Any]:
+def flame_data(profile: Profile, nodes: pl.DataFrame, labels: Labels) -> dict[str, Any]:
     return {
-        **_shape(nodes),
+        **_shape(nodes, labels),
         **nodes.select("inclusive", "exclusive").to_dict(as_series=False),
         "leftOut": len(profile.tree) - nodes.height,
     }
 
 
-def flames_data(flames: Flames) -> dict[str, Any]:
+def flames_data(flames: Flames, labels: Labels) -> dict[str, Any]:
     def of_one(flame: Flame) -> dict[str, Any]:
         values = {"inclusive": rounded(flame.inclusive, 7), "exclusive": rounded(flame.exclusive)}
-        return {**_shape(flame.nodes), **values, "leftOut": flame.left_out}
+        return {**_shape(flame.nodes, labels), **values, "leftOut": flame.left_out}
 
     return {
         "metrics": [{"name": metric.name, "unit": metric.unit} for metric in flames.metrics],
@@ -49,10 +50,10 @@ def flames_data(flames: Flames) -> dict[str, Any]:
     }
 
 
-def named(names: pl.Series | list[str]) -> dict[str, list[str]]:
+def named(names: pl.Series | list[str], labels: Labels) -> dict[str, list[str]]:
     return {
         "names": [name[:LONGEST_NAME] for name in names],
-        "labels": [short_name(name)[:LONGEST_NAME] for name in names],
+        "shortNames": [labelled_name(name, labels.get(name))[:LONGEST_NAME] for name in names],
     }
 
 
@@ -61,10 +62,10 @@ def rounded(values: Floats, digits: int = 4) -> Floats:
     return np.reshape(pl.Series(values.ravel()).round_sig_figs(digits).to_numpy(), values.shape)
 
 
-def _shape(nodes: pl.DataFrame) -> dict[str, Any]:
+def _shape(nodes: pl.DataFrame, labels: Labels) -> dict[str, Any]:
     names = nodes["name"].unique(maintain_order=True)
     return {
-        **named(names),
+        **named(names, labels),
         "name": nodes["name"].cast(pl.Enum(names)).to_physical().to_list(),
         "depth": nodes["depth"].to_list(),
     }

@@ -10,7 +10,7 @@ import msgspec
 from markupsafe import Markup
 
 from perfloom.model import units
-from perfloom.names import short_name
+from perfloom.names import labelled_name
 from perfloom.store import atomic_writer
 
 
@@ -24,7 +24,7 @@ def render_page(
 ) -> None:
     """The template extends "base.html" and fills its blocks `title` and `body`.
 
-    It sees `values`, and the filters `amount(unit)`, `share`, `short` and `data` beside the given ones.
+    It sees `values`, the given filters, and `amount(unit)`, `share`, `short(label)` and `data`.
     `scripts` name files of `assets/`, which run after "common.js".
     """
     environment = jinja2.Environment(
@@ -34,7 +34,7 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(amount=units.format_value, share=units.format_share, short=short_name)
+    environment.filters.update(amount=units.format_value, share=units.format_share, short=labelled_name)
     environment.filters.update(data=_script_data)
     environment.filters.update(filters or {})
     page = environment.get_template(template).render(

@@ -10,6 +10,7 @@ from perfloom.analysis.replay.dependencies import KINDS
 from perfloom.model.locations import LocationKind
 from perfloom.model.units import SECONDS, format_value
 from perfloom.report.page.flame import named
+from perfloom.report.text import Labels
 
 _WAITS = {
     "late_sender": "in a receive",
@@ -19,17 +20,19 @@ _WAITS = {
 }
 
 
-def timeline_data(lanes: Lanes, marks: Marks | None, warnings: tuple[str, ...]) -> dict[str, Any]:
+def timeline_data(
+    lanes: Lanes, marks: Marks | None, warnings: tuple[str, ...], labels: Labels
+) -> dict[str, Any]:
     used = np.unique(np.concatenate([[NOTHING], *(lane.function for lane in lanes.lanes)]))
     end = max(int(lane.start[-1]) for lane in lanes.lanes)
     return {
-        **named(lanes.names.gather(used[1:])),
+        **named(lanes.names.gather(used[1:]), labels),
         "end": max(end, 1),
         "spacing": lanes.spacing,
         "detail": lanes.detail if any(lane.detail for lane in lanes.lanes) else None,
         "lanes": [
             {
-                "label": _label(location),
+                "label": lane_title(location),
                 "rank": location["rank"],
                 "steps": np.diff(lane.start, prepend=0),
                 "name": np.searchsorted(used, lane.function) - 1,
@@ -39,19 +42,19 @@ def timeline_data(lanes: Lanes, marks: Marks | None, warnings: tuple[str, ...]) 
         ],
         "marks": marks and {sort: chosen.rows.to_dict() for sort, chosen in vars(marks).items()},
         "kinds": [_WAITS[kind] for kind in KINDS],
-        "thinned": _thinned(lanes, marks),
+        "thinned": thinned(lanes, marks),
         "warnings": [f"{text[0].upper()}{text[1:]}." for text in warnings],
     }
 
 
-def _label(location: dict[str, Any]) -> str:
+def lane_title(location: dict[str, Any]) -> str:
     rank = "" if location["rank"] is None else f"rank {location['rank']}"
     if location["kind"] == LocationKind.STREAM:
         return f"{rank} {location['name'] or 'stream'}".strip()
     return f"{rank} thread {location['thread']}".strip() if location["thread"] or not rank else rank
 
 
-def _thinned(lanes: Lanes, marks: Marks | None) -> list[str]:
+def thinned(lanes: Lanes, marks: Marks | None) -> list[str]:
     parts = []
     if lanes.left_out:
         parts.append(f"{len(lanes.lanes):,} of {len(lanes.lanes) + lanes.left_out:,} locations")

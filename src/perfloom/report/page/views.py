@@ -9,10 +9,11 @@ from perfloom.analysis.heat import Heat, HeatMap
 from perfloom.diagnose import Diagnosis
 from perfloom.diagnose.evidence import Evidence
 from perfloom.model.finding import Finding
-from perfloom.names import MPI_PATTERN, STARTUP_PATTERN, labelled_name, short_name
+from perfloom.names import MPI_PATTERN, STARTUP_PATTERN, labelled_name
 from perfloom.report.headline import ACTIVITY_LABELS
 from perfloom.report.page.flame import LONGEST_NAME, flames_data, named, rounded
 from perfloom.report.page.timeline import timeline_data
+from perfloom.report.text import Labels, labels_in
 
 if TYPE_CHECKING:
     from perfloom.analysis.scaling_curves import Curve, ScalingCurves
@@ -52,16 +53,17 @@ def view_data(evidence: Evidence, scaling: "ScalingCurves | None") -> dict[str, 
     """By the keys of TITLES, without the views that the data does not support."""
     diagnosis, timeline, phases = evidence.diagnosis, evidence.timeline(), evidence.time_profile()
     heat, sizes, roofline = evidence.heat_map(), evidence.message_sizes(), evidence.roofline()
-    ranks, gpu = diagnosis.time_by_rank, diagnosis.gpu
+    ranks, gpu, labels = diagnosis.time_by_rank, diagnosis.gpu, labels_in(diagnosis.top.rows)
+    notes = evidence.graph.notes if evidence.graph else ()
     views: dict[str, Any] = {
-        "scaling": scaling and _scaling(scaling),
-        "timeline": timeline and timeline_data(*timeline, evidence.graph.notes if evidence.graph else ()),
+        "scaling": scaling and _scaling(scaling, labels),
+        "timeline": timeline and timeline_data(*timeline, notes, labels),
         "phases": phases
-        and {**named(phases.names), "shares": rounded(phases.shares, 3), "duration": phases.duration},
-        "roofline": None if roofline is None else _roofline(roofline),
+        and {**named(phases.names, labels), "shares": rounded(phases.shares, 3), "duration": phases.duration},
+        "roofline": None if roofline is None else _roofline(roofline, labels),
         "kernels": {} if gpu and gpu.kernels.height else None,
-        "flame": flames_data(evidence.flames()),
-        "heat": heat and _heat(heat),
+        "flame": flames_data(evidence.flames(), labels),
+        "heat": heat and _heat(heat, labels),
         "ranks": {
             "rank": ranks["rank"],
             "parts": [[label, rounded(ranks[name].to_numpy())] for name, label in ACTIVITY_LABELS.items()],
@@ -75,21 +77,7 @@ def view_data(evidence: Evidence, scaling: "ScalingCurves | None") -> dict[str, 
         "tree": {} if diagnosis.profile.tree.depth.any() else None,
         "flat": {},
     }
-    shown = {view: data for view, data in views.items() if data is not None}
-    if gpu:
-        _add_labels([*shown.values(), *shown["flame"].values()], gpu.kernels)
-    return shown
-
-
-def _add_labels(views: list[Any], kernels: pl.DataFrame) -> None:
-    """Puts kernels' NVTX labels beside their names."""
-    labelled = {
-        name[:LONGEST_NAME]: labelled_name(name, label)[:LONGEST_NAME]
-        for name, label in kernels.select("name", "label").drop_nulls().iter_rows()
-    }
-    for view in views:
-        if isinstance(view, dict) and "names" in view:
-            view["labels"] = list(map(labelled.get, view["names"], view["labels"]))
+    return {view: data for view, data in views.items() if data is not None}
 
 
 def leads(diagnosis: Diagnosis, views: dict[str, Any]) -> list[dict[str, Any]]:
@@ -123,13 +111,13 @@ def leading_functions(tops: list[Top]) -> list[tuple[str, bool]]:
     return names.select(pl.col("name").str.head(LONGEST_NAME), is_mpi=is_mpi).rows()
 
 
-def _heat(heat: HeatMap) -> dict[str, Any]:
+def _heat(heat: HeatMap, labels: Labels) -> dict[str, Any]:
     def of_scope(scope: Heat) -> dict[str, Any]:
         return {**vars(scope), "largest": rounded(scope.largest), "least": rounded(scope.least)}
 
     scopes = {"self": of_scope(heat.exclusive), "total": of_scope(heat.inclusive)}
     return {
-        **named(heat.names),
+        **named(heat.names, labels),
         "functions": heat.functions,
         "first": heat.first,
         "last": heat.last,
@@ -145,12 +133,16 @@ def matrix_data(pairs: pl.DataFrame, ranks: int) -> dict[str, Any]:
     return {"ranks": ranks, "block": block, **cells.to_dict()}
 
 
-def _roofline(points: pl.DataFrame) -> dict[str, Any]:
+def _roofline(points: pl.DataFrame, labels: Labels) -> dict[str, Any]:
     shown = points.head(_MOST_POINTS)
-    return {**named(shown["name"]), **shown.drop("name").to_dict(), "leftOut": points.height - shown.height}
+    return {
+        **named(shown["name"], labels),
+        **shown.drop("name").to_dict(),
+        "leftOut": points.height - shown.height,
+    }
 
 
-def _scaling(curves: "ScalingCurves") -> dict[str, Any]:
+def _scaling(curves: "ScalingCurves", labels: Labels) -> dict[str, Any]:
     limits = curves.limits
     return {
         "unit": limits.unit,
@@ -160,11 +152,13 @@ def _scaling(curves: "ScalingCurves") -> dict[str, Any]:
         "efficiency": limits.sizes["efficiency"],
         "grid": curves.grid,
         "ideal": curves.ideal,
-        "curves": [_curve(curve) for curve in (curves.whole, *curves.paths)],
+        "curves": [_curve(curve, labels) for curve in (curves.whole, *curves.paths)],
     }
 
 
-def _curve(curve: "Curve") -> dict[str, Any]:
+def _curve(curve: "Curve", labels: Labels) -> dict[str, Any]:
     path = [name[:LONGEST_NAME] for name in curve.path]
-    label = " in ".join(short_name(name) for name in curve.path[:-3:-1]) or "the whole run"
+    label = (
+        " in ".join(labelled_name(name, labels.get(name)) for name in curve.path[:-3:-1]) or "the whole run"
+    )
     return {**curve._asdict(), "path": path, "name": path[-1] if path else label, "label": label}

@@ -10,7 +10,7 @@ from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace, as_profile
 from perfloom.model.units import format_count, format_share, format_value
 from perfloom.report.plots.palette import INK, LINE, Palette
-from perfloom.report.plots.parts import figure, height_for, hover, label, quantity, rows_axis
+from perfloom.report.plots.parts import Names, figure, height_for, quantity, rows_axis
 
 _MOST_NODES = 3000
 _LEVELS_AT_ONCE = 24
@@ -18,7 +18,7 @@ _LEVELS_AT_ONCE = 24
 
 def flame_graph(data: Profile | Trace, metric: str | None = None, *, inverted: bool = False) -> go.Figure:
     """The call tree as an icicle, summed over locations. `inverted` puts callers under their callees."""
-    profile, colour = as_profile(data), Palette(data)
+    profile, colour, named = as_profile(data), Palette(data), Names(data)
     found = profile.additive_metric(metric, "a flame graph")
     summed = profile.select_metrics(found.name).aggregate()
     own = summed.exclusive(found.name)
@@ -33,11 +33,11 @@ def flame_graph(data: Profile | Trace, metric: str | None = None, *, inverted: b
     icicle = go.Icicle(
         ids=[str(box) for box in range(len(inclusive))],
         parents=["", *map(str, parents)],
-        labels=["all", *map(label, names)],
+        labels=["all", *map(named.short, names)],
         values=remainder,
         branchvalues="remainder",
         hovertext=[
-            hover(name, f"{format_value(value, found.unit)}, {format_share(value / total)}")
+            named.hover(name, f"{format_value(value, found.unit)}, {format_share(value / total)}")
             for name, value in zip(["all", *names], inclusive.tolist(), strict=True)
         ],
         hoverinfo="text",
@@ -73,14 +73,14 @@ def flat_profile(data: Profile | Trace, metric: str | None = None, *, n: int = 2
     """The own cost of the `n` costliest functions, or of all for 0."""
     top = analysis.top(data, metric, n)
     scope = "exclusive" if top.rows["exclusive"].count() else "inclusive"
-    names = top.rows["name"].to_list()
+    names, named = top.rows["name"].to_list(), Names(data)
     bars = go.Bar(
         x=top.rows[scope].to_list(),
         y=list(range(len(names))),
         orientation="h",
         marker={"color": list(map(Palette(data), names))},
         hovertext=[
-            hover(name, f"self {format_value(own, top.unit)}", f"total {format_value(whole, top.unit)}")
+            named.hover(name, f"self {format_value(own, top.unit)}", f"total {format_value(whole, top.unit)}")
             for name, own, whole in top.rows["name", "exclusive", "inclusive"].iter_rows()
         ],
         hoverinfo="text",
@@ -90,6 +90,6 @@ def flat_profile(data: Profile | Trace, metric: str | None = None, *, n: int = 2
         [bars],
         [f"{len(names):,} of {top.functions:,} functions" if len(names) < top.functions else ""],
         xaxis={"title": quantity(f"{scope} {top.metric} over all locations", top.unit)},
-        yaxis=rows_axis([label(name) for name in names]),
+        yaxis=rows_axis([named.short(name) for name in names]),
         height=height_for(len(names)),
     )

@@ -7,7 +7,7 @@ from perfloom.errors import UsageError
 from perfloom.model.kernels import Kernels
 from perfloom.model.units import format_value
 from perfloom.report.plots.palette import INK, QUIET, Palette
-from perfloom.report.plots.parts import figure, hover, label
+from perfloom.report.plots.parts import Names, figure
 
 _MOST_KERNELS, _MOST_CEILINGS = 200, 12
 
@@ -19,7 +19,7 @@ def roofline(report: Kernels, *more: Kernels) -> go.Figure:
     points = kernel_points([report, *more])
     if points.is_empty():
         raise UsageError("a roofline needs each kernel's time, floating-point operations and DRAM traffic")
-    shown, colour = points.head(_MOST_KERNELS), Palette(report)
+    shown, colour, named = points.head(_MOST_KERNELS), Palette(report), Names(report, *more)
     intensities = shown["intensity"].to_numpy()
     least, most = intensities.min() / 10, intensities.max() * 10
     peaks: list[float] = []
@@ -52,13 +52,13 @@ def roofline(report: Kernels, *more: Kernels) -> go.Figure:
             )
         lines.append(
             go.Scatter(
-                name=label(name),
+                name=named.short(name),
                 legendgroup=str(place),
                 x=[intensity],
                 y=[rate],
                 mode="markers",
                 marker={"color": colour(name), "size": 12, "line": {"color": INK, "width": 1}},
-                hovertext=hover(name, f"{rate / 1e9:,.4g} GFLOP/s at {intensity:.3g} FLOP/B"),
+                hovertext=named.hover(name, f"{rate / 1e9:,.4g} GFLOP/s at {intensity:.3g} FLOP/B"),
                 hoverinfo="text",
             )
         )

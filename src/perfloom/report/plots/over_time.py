@@ -13,9 +13,9 @@ from perfloom.analysis.lanes import NOTHING, Lanes
 from perfloom.diagnose.evidence import Evidence
 from perfloom.errors import UsageError
 from perfloom.model.trace import Trace, require_trace
-from perfloom.report.page.timeline import timeline_data
+from perfloom.report.page.timeline import lane_title, thinned
 from perfloom.report.plots.palette import ALERT, INK, QUIET, Palette
-from perfloom.report.plots.parts import figure, height_for, label, rows_axis, text
+from perfloom.report.plots.parts import Names, figure, height_for, rows_axis, text
 
 # Plotly makes an element of each bar, so a figure gets the room of one in so many runs on a page.
 _PAGE_SHARES = 20
@@ -31,13 +31,12 @@ def timeline(trace: Trace) -> go.Figure:
     if not (drawn := evidence.timeline()):
         raise UsageError(_NO_SPANS)
     lanes, marks = drawn
-    described = timeline_data(lanes, marks, ())
-    rows = rows_axis([text(lane["label"]) for lane in described["lanes"]])
+    rows = rows_axis([text(lane_title(location)) for location in lanes.locations.iter_rows(named=True)])
     step = -(-len(lanes.lanes) // _MOST_LABELS)
     return figure(
         "Timeline",
-        [*_bars(lanes, Palette(trace)), *(_lines(marks) if marks else ())],
-        [*described["thinned"], *(evidence.graph.notes if evidence.graph else ())],
+        [*_bars(lanes, Palette(trace), Names(trace)), *(_lines(marks) if marks else ())],
+        [*thinned(lanes, marks), *(evidence.graph.notes if evidence.graph else ())],
         barmode="overlay",
         showlegend=True,
         xaxis=_TIME_AXIS,
@@ -46,7 +45,7 @@ def timeline(trace: Trace) -> go.Figure:
     )
 
 
-def _bars(lanes: Lanes, colour: Palette) -> Iterator[go.Bar]:
+def _bars(lanes: Lanes, colour: Palette, named: Names) -> Iterator[go.Bar]:
     pieces = pl.concat(
         pl.DataFrame(
             {
@@ -76,15 +75,16 @@ def _bars(lanes: Lanes, colour: Palette) -> Iterator[go.Bar]:
 
     for function in leading:
         name = lanes.names[function]
-        yield bars(pieces.filter(function=function), label(name), colour(name), text(name))
+        yield bars(pieces.filter(function=function), named.short(name), colour(name), named.hover(name))
     if (others := pieces.filter(~pl.col("function").is_in(leading))).height:
         names = lanes.names.gather(others["function"]).to_list()
+        hovers = {name: named.hover(name) for name in set(names)}
         yield bars(
             others,
             "other functions",
             list(map(colour, names)),
             "%{hovertext}",
-            hovertext=list(map(text, names)),
+            hovertext=[hovers[name] for name in names],
         )
 
 
@@ -106,9 +106,9 @@ def time_profile(trace: Trace) -> go.Figure:
     """The share of each of the main functions in each slice of the run."""
     if not (phases := Evidence(diagnose.run(require_trace(trace))).time_profile()):
         raise UsageError(_NO_SPANS)
-    colour, bins = Palette(trace), phases.shares.shape[1]
+    colour, named, bins = Palette(trace), Names(trace), phases.shares.shape[1]
     width = phases.duration / bins
-    parts = [(label(name), text(name), colour(name)) for name in phases.names]
+    parts = [(named.short(name), named.hover(name), colour(name)) for name in phases.names]
     parts.append(("other functions", "other functions", "#888888"))
     bars = [
         go.Bar(

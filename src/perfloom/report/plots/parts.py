@@ -1,4 +1,4 @@
-"""What all figures are made of. Users' text only ever enters them through `text` and `label`."""
+"""What all figures are made of. Users' text only ever enters them through `text` and `Names`."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -6,25 +6,37 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from perfloom.analysis.gpu_labels import kernel_labels
+from perfloom.model.profile import Profile
+from perfloom.model.trace import Trace
 from perfloom.model.units import COUNT
-from perfloom.names import short_name
+from perfloom.names import labelled_name
 from perfloom.report.plots.palette import INK, QUIET
-from perfloom.report.terminal.parts import printable
+from perfloom.report.text import cut, cut_middle, printable
 
 # Plotly reads tags and entities, formulas between dollar signs, and fields after a percent sign.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "%": "&#37;"})
-_LONGEST_TEXT, _LONGEST_LABEL = 160, 40
+_LONGEST_TEXT, _LONGEST_SHORT = 160, 48
 _MARGINS = 170
 _NOTE_WIDTH, _NOTE_HEIGHT = 90, 17
 
 
-def text(given: str, longest: int = _LONGEST_TEXT) -> str:
-    cut = given if len(given) <= longest else f"{given[: longest - 1]}…"
-    return printable(cut).translate(_ESCAPES)
+def text(given: str) -> str:
+    return printable(cut(given, _LONGEST_TEXT)).translate(_ESCAPES)
 
 
-def label(function: str) -> str:
-    return text(short_name(function), _LONGEST_LABEL)
+class Names:
+    """The functions of some runs as a figure names them, kernels with their NVTX labels."""
+
+    def __init__(self, *runs: Profile | Trace) -> None:
+        self._labels = {name: label for run in runs for name, label in kernel_labels(run).iter_rows()}
+
+    def short(self, name: str) -> str:
+        return text(cut_middle(labelled_name(name, self._labels.get(name)), _LONGEST_SHORT))
+
+    def hover(self, name: str, *lines: str) -> str:
+        """The short name, the recorded one if that differs, and the lines."""
+        return hover(*dict.fromkeys([labelled_name(name, self._labels.get(name)), name]), *lines)
 
 
 def hover(*lines: str) -> str:

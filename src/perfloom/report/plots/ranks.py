@@ -12,7 +12,7 @@ from perfloom.model.trace import Trace, as_profile
 from perfloom.model.units import format_value
 from perfloom.report.headline import ACTIVITY_LABELS
 from perfloom.report.plots.palette import ACTIVITY_COLOURS
-from perfloom.report.plots.parts import figure, height_for, hover, label, quantity, rows_axis
+from perfloom.report.plots.parts import Names, figure, height_for, hover, quantity, rows_axis
 
 _MOST_RANKS = 256
 
@@ -73,6 +73,7 @@ def ranks_by_functions(
         str(first) if first == last else f"{first}-{last}"
         for first, last in zip(heat.first, heat.last, strict=True)
     ]
+    named = Names(data)
     cells = go.Heatmap(
         z=values,
         x=ranks,
@@ -82,7 +83,7 @@ def ranks_by_functions(
         colorbar={"title": {"text": quantity(f"{scope} {found.name}", found.unit), "side": "right"}},
         hovertext=[
             [
-                hover(name, f"rank {rank}", format_value(value, found.unit))
+                named.hover(name, f"rank {rank}", format_value(value, found.unit))
                 for rank, value in zip(ranks, row, strict=True)
             ]
             for name, row in zip(heat.names, values.tolist(), strict=True)
@@ -98,6 +99,6 @@ def ranks_by_functions(
         [cells],
         notes,
         xaxis={"title": "rank", "type": "category", "nticks": 17},
-        yaxis=rows_axis([label(name) for name in heat.names]),
+        yaxis=rows_axis([named.short(name) for name in heat.names]),
         height=height_for(len(values)),
     )

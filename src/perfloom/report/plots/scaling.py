@@ -10,7 +10,7 @@ from perfloom.errors import UsageError
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.units import format_value
 from perfloom.report.plots.palette import INK, QUIET, Palette
-from perfloom.report.plots.parts import figure, hover, label, quantity
+from perfloom.report.plots.parts import Names, figure, hover, quantity
 
 
 def scaling_curves(ensemble: Ensemble, metric: str | None = None, *, n: int = 5) -> go.Figure:
@@ -21,6 +21,7 @@ def scaling_curves(ensemble: Ensemble, metric: str | None = None, *, n: int = 5)
         raise UsageError(f"the number of call paths must be 0 or more, not {n}")
     curves = measured_and_modelled(ensemble, metric, most_paths=n)
     limits, colour = curves.limits, Palette(max(ensemble, key=lambda run: run.ranks))
+    named = Names(*ensemble)
     ideal = {"color": QUIET, "dash": "dash", "width": 1}
     lines = [
         go.Scatter(
@@ -33,7 +34,7 @@ def scaling_curves(ensemble: Ensemble, metric: str | None = None, *, n: int = 5)
         )
     ]
     for place, curve in enumerate([curves.whole, *curves.paths]):
-        lines += _lines(curves, curve, str(place), colour(curve.path[-1]) if curve.path else INK)
+        lines += _lines(curves, curve, named, str(place), colour(curve.path[-1]) if curve.path else INK)
     return figure(
         "Scaling",
         lines,
@@ -55,11 +56,13 @@ def scaling_curves(ensemble: Ensemble, metric: str | None = None, *, n: int = 5)
     )
 
 
-def _lines(curves: ScalingCurves, curve: Curve, group: str, colour: str) -> Iterator[go.Scatter]:
+def _lines(
+    curves: ScalingCurves, curve: Curve, named: Names, group: str, colour: str
+) -> Iterator[go.Scatter]:
     sizes, unit = curves.limits.sizes["size"].to_list(), curves.limits.unit
     path = " in ".join(curve.path[:-3:-1]) or "the whole run"
     yield go.Scatter(
-        name=" in ".join(map(label, curve.path[:-3:-1])) or path,
+        name=" in ".join(map(named.short, curve.path[:-3:-1])) or path,
         legendgroup=group,
         x=sizes,
         y=curve.measured,

@@ -52,7 +52,7 @@ def imbalance_view(
             *(plain(format_value(row[column], unit)) for column in ("excess", "mean", "max")),
             "-" if row["ratio"] is None else f"{row['ratio']:,.2f}",
             format_ranks(row["outliers"], most_ranges=2) if row["outliers"] else "",
-            function_name(row["name"]),
+            function_name(row["name"], label=row.get("label")),
         )
     shown = format_shown(most, rows.height, "function")
     return Group(plain(f"The {metric} of the slowest and the mean of {ranks:,} ranks; {shown}", "dim"), grid)

@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 
 from perfloom.model.units import format_count, format_ranks, format_share
 from perfloom.report.colocation import duration
-from perfloom.report.terminal.parts import facts, plain, printable, table
+from perfloom.report.terminal.parts import facts, plain, table
+from perfloom.report.text import printable
 
 if TYPE_CHECKING:
     from perfloom.colocate import Measurement, Submission

@@ -1,11 +1,10 @@
 """The view of `perfloom gpu diagnose`."""
 
 from rich.console import Group, RenderableType
-from rich.text import Text
 
 from perfloom.gpu import GpuDiagnosis
 from perfloom.model.units import SECONDS, format_count, format_share, format_value
-from perfloom.report.terminal.parts import bar, plain, printable, table
+from perfloom.report.terminal.parts import bar, one_line, plain, table
 from perfloom.report.terminal.summary import findings_view
 
 _UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp64": "FP64", "special": "SFU"}
@@ -24,7 +23,7 @@ def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rend
             bar(row["share"]),
             f"{row['launches']:,}",
             *[bound] * has_loads,
-            Text(printable(row["short_name"]), no_wrap=True, overflow="ellipsis"),
+            one_line(row["short_name"]),
         )
     run = "their durations are not all known"
     if diagnosis.run_time is not None:

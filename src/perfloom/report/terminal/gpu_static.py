@@ -1,11 +1,10 @@
 """The view of `perfloom gpu diagnose` for binaries alone."""
 
 from rich.console import Group, RenderableType
-from rich.text import Text
 
 from perfloom.gpu import GpuDiagnosis
 from perfloom.model.units import BYTES, format_count, format_value
-from perfloom.report.terminal.parts import plain, printable, table
+from perfloom.report.terminal.parts import one_line, plain, table
 from perfloom.report.terminal.summary import findings_view
 
 
@@ -17,7 +16,7 @@ def static_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rendera
             str(row["registers"] or "?"),
             format_value(row["stack_bytes"], BYTES),
             row["architecture"] or "?",
-            Text(printable(row["short_name"]), no_wrap=True, overflow="ellipsis"),
+            one_line(row["short_name"]),
         )
     shown = f"{most:,} of " * (0 < most < kernels.height) + format_count(kernels.height, "kernel")
     return Group(

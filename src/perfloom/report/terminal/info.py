@@ -6,6 +6,7 @@ from perfloom.analysis import Info
 from perfloom.model import units
 from perfloom.model.metric import Metric
 from perfloom.report.terminal.parts import facts, plain, table
+from perfloom.report.text import cut
 
 _LONGEST_VALUE = 80
 _MOST_FACTS = 30
@@ -34,7 +35,9 @@ def info_view(info: Info) -> RenderableType:
         )
     views: list[RenderableType] = [plain(info.path or "", "bold"), facts(rows), "", metrics]
     if info.metadata:
-        shown = [(key, _cut(str(value))) for key, value in list(info.metadata.items())[:_MOST_FACTS]]
+        shown = [
+            (key, cut(str(value), _LONGEST_VALUE)) for key, value in list(info.metadata.items())[:_MOST_FACTS]
+        ]
         if more := len(info.metadata) - len(shown):
             shown.append(("…", f"{more} more; --json lists all"))
         views += ["", plain("Run", "bold"), facts(shown)]
@@ -45,7 +48,3 @@ def _remark(metric: Metric, info: Info) -> str:
     if metric.name == info.default_metric:
         return "default"
     return "" if metric.additive else f"{metric.scope} {metric.aggregation}, does not add up"
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

@@ -9,7 +9,8 @@ from rich.text import Text
 from perfloom.model.units import format_value
 from perfloom.openmp import Advice, LoopAdvice, Measurement
 from perfloom.report.terminal.omp_variants import left_out_lines, verdict_lines
-from perfloom.report.terminal.parts import facts, plain, printable, table
+from perfloom.report.terminal.parts import facts, plain, table
+from perfloom.report.text import printable
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

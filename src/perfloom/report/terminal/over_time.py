@@ -9,15 +9,19 @@ from perfloom.model.units import format_count, format_share
 from perfloom.names import short_name
 from perfloom.report.terminal.parts import facts, function_name, plain, table
 from perfloom.report.terminal.strips import format_shown, seconds, sparkline
+from perfloom.report.text import labels_in
 
 
 def time_profile_view(rows: pl.DataFrame, bins: int, duration: float, most: int) -> RenderableType:
     totals = rows.group_by("name", maintain_order=True).agg(pl.col("time").sum(), "bin", "share")
     totals = totals.sort("time", descending=True, maintain_order=True)
     grid, whole = table(">Self", ">Share", f"0 s to {seconds(duration)}", "*Function"), rows["time"].sum()
+    labels = labels_in(rows)
     for name, time, in_bins, shares in totals.head(most or totals.height).iter_rows():
         line = sparkline(np.bincount(in_bins, shares, bins), top=1)
-        grid.add_row(seconds(time), format_share(time / whole), line, function_name(name))
+        grid.add_row(
+            seconds(time), format_share(time / whole), line, function_name(name, label=labels.get(name))
+        )
     shown = format_shown(most, totals.height, "function")
     return Group(plain(f"Each function's share of each {seconds(duration / bins)}; {shown}", "dim"), grid)
 

@@ -1,6 +1,5 @@
 """What all terminal views are made of. Users' text only ever enters them through `plain`."""
 
-import re
 import sys
 
 from rich.console import Console
@@ -8,9 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from perfloom.names import labelled_name
+from perfloom.report.text import printable
 
-# Control characters, and the marks that reorder the text around them.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_OF_A_PIPE = 120
 
 
@@ -26,17 +24,17 @@ def console() -> Console:
     return _Console(width=width, markup=False, emoji=False, highlight=False)
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def one_line(text: str, style: str = "") -> Text:
+    """Cut where the column ends."""
+    return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+
+
 def function_name(name: str, style: str = "", *, label: str | None = None) -> Text:
-    """On one line, cut where the column ends."""
-    return Text(printable(labelled_name(name, label)), style, no_wrap=True, overflow="ellipsis")
+    return one_line(labelled_name(name, label), style)
 
 
 def bar(share: float | None, width: int = 10) -> Text:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from perfloom.model.units import format_share, format_value
 from perfloom.report.terminal.parts import function_name, plain
+from perfloom.report.text import labels_in
 
 _DEEPEST_DRAWN = 24
 
@@ -17,7 +18,7 @@ def tree_lines(nodes: pl.DataFrame, unit: str | None, total: float | None) -> It
     rows = nodes.select(
         "depth", "name", "exclusive", "inclusive", "hidden", pl.col("parent").is_last_distinct()
     )
-    labels = dict(nodes.select("name", "label").iter_rows()) if "label" in nodes.columns else {}
+    labels = labels_in(nodes)
     guides: list[str] = []
     for depth, name, exclusive, inclusive, hidden, is_last in rows.iter_rows():
         del guides[max(depth - 1, 0) :]

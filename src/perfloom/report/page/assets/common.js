@@ -67,10 +67,17 @@ function tickStep(span, count) {
   return power * [1, 2, 5, 10].find((factor) => factor * power >= span / count);
 }
 
-// Draws as much of a text as fits into `room` pixels.
+// Draws as much of a text as fits into `room` pixels. Its end is kept too, since kernels' names differ there.
 function fittedText(pen, text, x, y, room) {
   const letters = Math.floor(room / 6.4);
-  if (letters > 2) pen.fillText(text.length > letters ? `${text.slice(0, letters - 1)}…` : text, x, y, room);
+  const end = letters < 16 ? 0 : letters >> 1;
+  const cut = `${text.slice(0, letters - end - 1)}…${text.slice(text.length - end)}`;
+  if (letters > 2) pen.fillText(text.length > letters ? cut : text, x, y, room);
+}
+
+// For a tip: a function's short name, and under it the recorded one if that differs.
+function bothNames({ names, shortNames }, at) {
+  return [...new Set([shortNames[at], names[at]])].join("\n");
 }
 
 function clamp(value, least, most) {

@@ -27,7 +27,7 @@ function flameGraph(section) {
 
   function markMatches() {
     const wanted = search.value.toLowerCase();
-    const matches = flame.names.map((name) => wanted !== "" && name.toLowerCase().includes(wanted));
+    const matches = flame.names.map((_, name) => wanted !== "" && bothNames(flame, name).toLowerCase().includes(wanted));
     let covered = 0;
     let coveredUntil = 0;
     for (const box of boxes) {
@@ -36,7 +36,7 @@ function flameGraph(section) {
         coveredUntil = box.left + box.width;
       }
     }
-    const zoomed = zoom === whole ? "" : `Zoomed to ${flame.labels[flame.name[zoom.node]]}. `;
+    const zoomed = zoom === whole ? "" : `Zoomed to ${flame.shortNames[flame.name[zoom.node]]}. `;
     status.textContent = zoomed + (wanted ? `Matches cover ${percent(covered / (whole.width || 1))}.` : "");
     return (name) => !wanted || matches[name];
   }
@@ -55,7 +55,7 @@ function flameGraph(section) {
       pen.fillStyle = look.colour(box.node);
       pen.fillRect(from, box.depth * FLAME_ROW, Math.max(to - from - 1, 0.5), FLAME_ROW - 1);
       pen.fillStyle = "#111";
-      fittedText(pen, flame.labels[name], from + 4, (box.depth + 0.5) * FLAME_ROW, to - from - 8);
+      fittedText(pen, flame.shortNames[name], from + 4, (box.depth + 0.5) * FLAME_ROW, to - from - 8);
     }
     if (!drawn.length) label(pen, "There is no cost to show.", 0, FLAME_ROW / 2, "left");
     reset.disabled = zoom === whole;
@@ -104,7 +104,7 @@ function flameGraph(section) {
   });
   addTip(canvas, (x, y) => {
     const node = boxAt(x, y)?.node;
-    return node === undefined ? null : `${flame.names[flame.name[node]]}\n${look.describe(node)}`;
+    return node === undefined ? null : `${bothNames(flame, flame.name[node])}\n${look.describe(node)}`;
   });
   canvas.addEventListener("click", (event) => zoomTo(boxAt(event.offsetX, event.offsetY)));
   reset.addEventListener("click", () => zoomTo(whole));

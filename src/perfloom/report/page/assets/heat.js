@@ -21,7 +21,7 @@ function heatView(section, heat, { unit }) {
   );
   const columns = heat.first.length;
   const base = top + pitch * heat.names.length;
-  const left = () => Math.min(6.6 * Math.max(...heat.labels.map((text) => text.length)) + 30, canvas.clientWidth / 4);
+  const left = () => Math.min(6.6 * Math.max(...heat.shortNames.map((text) => text.length)) + 30, canvas.clientWidth / 4);
   const cell = () => (canvas.clientWidth - left() - right) / columns;
   const isGrouped = heat.first[0] !== heat.last[0];
   const gap = isGrouped ? 4 : 1;
@@ -40,7 +40,7 @@ function heatView(section, heat, { unit }) {
     pen.fillRect(0, y + 6, 10, 10);
     pen.font = `${row === pointed ? "bold " : ""}12px system-ui, sans-serif`;
     [pen.fillStyle, pen.textAlign] = [themeColour(row === pointed ? "alert" : "ink"), "left"];
-    fittedText(pen, heat.labels[row], 16, y + pitch / 2, start - 22);
+    fittedText(pen, heat.shortNames[row], 16, y + pitch / 2, start - 22);
     label(pen, amount(values.mean[row], unit), end - 84, y + pitch / 2, "right");
     label(pen, values.imbalance[row]?.toFixed(2) ?? "", end - 2, y + pitch / 2, "right");
     pen.font = "12px system-ui, sans-serif";
@@ -66,20 +66,20 @@ function heatView(section, heat, { unit }) {
     label(pen, "0", key, 10, "left");
     label(pen, most ? amount(most, unit) : "each row's largest", key + 118, 10, "left");
     const worst = () =>
-      `${heat.labels[pointed]}: rank ${values.worst_rank[pointed]} has ${values.imbalance[pointed]?.toFixed(2)} times the mean.`;
+      `${heat.shortNames[pointed]}: rank ${values.worst_rank[pointed]} has ${values.imbalance[pointed]?.toFixed(2)} times the mean.`;
     status.textContent = values.imbalance[pointed] ? worst() : "";
   }
 
   function describe(x, y) {
     const [row, column] = [Math.floor((y - top) / pitch), Math.floor((x - left()) / cell())];
     const value = heat[scope.value].largest[row]?.[column];
-    if (value === undefined) return heat.names[row];
+    if (value === undefined) return bothNames(heat, row);
     const [first, last] = [heat.first[column], heat.last[column]];
     const ranks =
       first === last
         ? `Rank ${first}:`
         : `Ranks ${first}-${last}: ${amount(heat[scope.value].least[row][column], unit)} to`;
-    return `${heat.names[row]}\n${ranks} ${amount(value, unit)}`;
+    return `${bothNames(heat, row)}\n${ranks} ${amount(value, unit)}`;
   }
 
   function show({ path }) {

@@ -1,8 +1,8 @@
-function phasesView(section, { names, labels, shares, duration }) {
+function phasesView(section, { names, shortNames, shares, duration }) {
   const canvas = section.querySelector("canvas");
   const bins = [...shares[0].keys()];
   const edge = (bin) => (bin * duration) / bins.length;
-  const texts = [...labels, "all others"];
+  const texts = [...shortNames, "all others"];
   const colours = [...names.map(functionColour), "#888"];
   let plot;
 

@@ -1,4 +1,4 @@
-function rooflineView(section, { names, labels, intensity, rate, bandwidth, ceiling, leftOut }) {
+function rooflineView(section, { names, shortNames, intensity, rate, bandwidth, ceiling, leftOut }) {
   const canvas = section.querySelector("canvas");
   const [least, most] = [Math.min(...intensity) / 10, Math.max(...intensity) * 10];
   const across = logAxis("arithmetic intensity, FLOP for each byte to or from DRAM", least, most, (tick) =>
@@ -38,13 +38,13 @@ function rooflineView(section, { names, labels, intensity, rate, bandwidth, ceil
       }
       drawDot(pen, at.x, at.y, kernel === pointed ? 9 : 6, colour);
     }
-    section.querySelector("output").textContent = pointed < 0 ? "" : `The large dot is ${labels[pointed]}.`;
+    section.querySelector("output").textContent = pointed < 0 ? "" : `The large dot is ${shortNames[pointed]}.`;
   }
 
   function describe(x, y) {
     const kernel = nearestDot(dots, x, y)?.kernel;
     return (
-      names[kernel] && `${names[kernel]}\n${amount(rate[kernel], "FLOP/s")} at ${amount(intensity[kernel])} FLOP/B`
+      names[kernel] && `${bothNames({ names, shortNames }, kernel)}\n${amount(rate[kernel], "FLOP/s")} at ${amount(intensity[kernel])} FLOP/B`
     );
   }
 
@@ -56,7 +56,7 @@ function rooflineView(section, { names, labels, intensity, rate, bandwidth, ceil
   addTip(canvas, describe, () => [dots.map(({ x, y }) => [x, y])]);
   fillLegend(section, [
     ...peaks.map((peak) => [`DRAM's peak, ${amount(peak, "B")}/s`, "var(--quiet)"]),
-    ...names.slice(0, 12).map((name, kernel) => [labels[kernel], functionColour(name)]),
+    ...names.slice(0, 12).map((name, kernel) => [shortNames[kernel], functionColour(name)]),
   ]);
   if (leftOut) markThinned(section, `${count(leftOut, "kernel")} left out.`);
   return { draw, show };

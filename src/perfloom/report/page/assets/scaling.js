@@ -36,7 +36,7 @@ function scalingView(section, { unit, metric, mode, sizes, efficiency, grid, ide
   function describe(x, y) {
     const dot = nearestDot(dots.flat(), x, y);
     if (!dot) return null;
-    const { name, measured: values, model } = curves[dot.at];
+    const { label: name, measured: values, model } = curves[dot.at];
     const remark = dot.at ? model : `${percent(efficiency[dot.run])} efficiency`;
     return `${name}\n${amount(values[dot.run], unit)} on ${count(sizes[dot.run], "rank")}\n${remark ?? ""}`.trim();
   }

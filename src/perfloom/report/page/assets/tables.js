@@ -44,7 +44,7 @@ function treeView(section, _, { unit, views }) {
   const table = section.querySelector("table");
   const { whole, boxes } = layOutFlame(tree);
   const opened = new Set(boxes.filter((box) => box.width >= TREE_OPEN_SHARE * whole.width));
-  const text = (node) => tree.labels[tree.name[node]];
+  const text = (node) => tree.shortNames[tree.name[node]];
   const total = (node) => tree.inclusive[node];
   const keys = [total, total, null, (node) => tree.exclusive[node], text];
   let order = () => 0;

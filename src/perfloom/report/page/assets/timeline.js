@@ -14,7 +14,7 @@ function isSampled({ detail }, time) {
 }
 
 function timelineView(section, timeline) {
-  const { lanes, marks, names, labels, end } = timeline;
+  const { lanes, marks, names, shortNames, end } = timeline;
   const [canvas, ruler, status] = [".lanes", ".ruler canvas", "output"].map((it) => section.querySelector(it));
   const isOn = (name) => marks && section.querySelector(`[name=${name}]`).checked;
   const colours = names.map(functionColour);
@@ -49,9 +49,9 @@ function timelineView(section, timeline) {
       seen.set(name, (seen.get(name) ?? 0) + next - x);
       pen.fillStyle = colours[name];
       pen.fillRect(x, top, next - x, view.height);
-      if (pitch < 14 || next - x < 6.4 * Math.min(labels[name].length, 16) + 8) continue;
+      if (pitch < 14 || next - x < 6.4 * Math.min(shortNames[name].length, 16) + 8) continue;
       pen.fillStyle = "#111";
-      fittedText(pen, labels[name], x + 4, top + Math.min(8, pitch / 2), next - x - 8);
+      fittedText(pen, shortNames[name], x + 4, top + Math.min(8, pitch / 2), next - x - 8);
     }
   }
 
@@ -104,7 +104,7 @@ function timelineView(section, timeline) {
     const widest = [...seen].sort((a, b) => b[1] - a[1]).slice(0, 10);
     fillLegend(
       section,
-      widest.map(([name]) => [labels[name], colours[name]]),
+      widest.map(([name]) => [shortNames[name], colours[name]]),
     );
   }
 
@@ -115,7 +115,7 @@ function timelineView(section, timeline) {
     if (piece < 0 || lane.name[piece] < 0) return lane?.label;
     const length = isSampled(lane, time) ? "sampled" : `for ${seconds(lane.start[piece + 1] - lane.start[piece])}`;
     const lines = [
-      names[lane.name[piece]],
+      bothNames(timeline, lane.name[piece]),
       `${lane.label}, at ${seconds(time, digitsFor((view.to - view.from) / 10))}, ${length}`,
     ];
     const waits = marks?.waits;

@@ -1,0 +1,33 @@
+"""Users' text as every form of the report shows it."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Kernels' NVTX labels, by the kernels' names.
+Labels: TypeAlias = Mapping[str, str]
+
+# Control characters, and the marks that reorder the text around them.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def cut_middle(name: str, longest: int) -> str:
+    """Kernels differ at the end of their names, in a lambda's number or a label."""
+    end = longest // 2
+    return name if len(name) <= longest else f"{name[: longest - end - 1]}…{name[-end:]}"
+
+
+def labels_in(rows: "pl.DataFrame") -> Labels:
+    """From a table of functions, which has a column `label` only if it has labelled kernels."""
+    return dict(rows.select("name", "label").drop_nulls().iter_rows()) if "label" in rows.columns else {}
