@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 
+from perfloom import limits
 from perfloom._native.arrays import UInt8s
-from perfloom.errors import InputError
+from perfloom.errors import InputError, InvalidDataError
 
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
@@ -24,6 +25,7 @@ _COMPRESSIONS = {
 _SUFFIXES = ("", ".gz", ".xz", ".bz2")
 _HEAD_SIZE = 2**16
 _BLOCK_SIZE = 2**24
+_TOO_LARGE = f"is larger than {limits.LARGEST_FILE >> 30} GiB, the limit for a format that is read whole"
 # The longer marks come first, because UTF-32's starts like UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -77,7 +79,7 @@ class Source:
                 module = importlib.import_module(codec)
                 errors += (module.LZMAError,) if codec == "lzma" else ()
                 with module.open(raw) as stream:
-                    yield stream
+                    yield cast(BinaryIO, _Unpacked(stream, raw, self.path))
         except EOFError:
             raise InputError(self.path, "the compressed data is cut short") from None
         except errors as error:
@@ -103,15 +105,19 @@ class Source:
         if "head" in vars(self) and self.head_is_all:
             return self.head
         with self.open() as stream:
+            self._check_size()
             return stream.read()
 
     def salvage(self) -> UInt8s:
         """As many bytes as can be had from a file whose compression may be cut or damaged."""
         try:
             with self.open() as stream:
+                self._check_size()
                 # NumPy asks for huge pages, which halves the time to read a large file.
                 plain = isinstance(stream, io.BufferedReader)
                 return np.fromfile(stream, np.uint8) if plain else np.frombuffer(stream.read(), np.uint8)
+        except _PastLimitError:
+            raise
         except InputError:
             pieces = []
             with suppress(InputError), self.open() as stream:
@@ -142,6 +148,10 @@ class Source:
         if rest := held + decoder.decode(b"", final=True).encode():
             yield _unix_lines(rest)
 
+    def _check_size(self) -> None:
+        if self.path.stat().st_size > limits.LARGEST_FILE:
+            raise _PastLimitError(self.path, _TOO_LARGE)
+
     @cached_property
     def _wide_encoding(self) -> str | None:
         for mark, encoding in _MARKS:
@@ -163,6 +173,60 @@ class Source:
             raise InputError(
                 self.path, f"the {self._wide_encoding.upper()} text is cut short or damaged"
             ) from None
+
+
+class _PastLimitError(InputError):
+    pass
+
+
+class _Unpacked(io.BufferedIOBase):
+    """A decompressor that stops once it has made far more bytes than it has used."""
+
+    def __init__(self, stream: io.BufferedIOBase, packed: BinaryIO, path: Path) -> None:
+        self._stream, self._packed, self._path = stream, packed, path
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        if whence == os.SEEK_CUR:
+            offset += self.tell()
+        # A decompressor seeks by unpacking all that lies between.
+        while whence == os.SEEK_END or offset > self.tell():
+            if not self.read(
+                _BLOCK_SIZE if whence == os.SEEK_END else min(offset - self.tell(), _BLOCK_SIZE)
+            ):
+                break
+        return self._stream.seek(offset + (self.tell() if whence == os.SEEK_END else 0))
+
+    def read1(self, size: int = -1, /) -> bytes:
+        return self._checked(self._stream.read1(size))
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        wanted = limits.LARGEST_FILE + 1 if size is None or size < 0 else size
+        if wanted <= _BLOCK_SIZE:
+            return self._checked(self._stream.read(wanted))
+        whole = io.BytesIO()
+        while piece := self.read(min(wanted - whole.tell(), _BLOCK_SIZE)):
+            whole.write(piece)
+            if whole.tell() > limits.LARGEST_FILE:
+                raise _PastLimitError(self._path, _TOO_LARGE)
+        return whole.getvalue()
+
+    def _checked(self, piece: bytes) -> bytes:
+        try:
+            limits.check_expansion(self._packed.tell(), self.tell())
+        except InvalidDataError as error:
+            raise _PastLimitError(
+                self._path, f"{error}; unpack it yourself if it is what you meant"
+            ) from None
+        return piece
 
 
 def _unix_lines(text: bytes) -> bytes:

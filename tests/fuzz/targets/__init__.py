@@ -1,0 +1,1 @@
+"""Fuzz targets, one module an area."""
