@@ -57,10 +57,10 @@ def test_states_say_what_is_useful_and_which_counts_are():
     )
 
 
-@pytest.mark.parametrize(("weak", "scalability", "speedup"), [(False, 0.8, 1.6), (True, 1.6, 3.2)])
-def test_scaling_is_relative_to_the_smallest_run(weak, scalability, speedup):
+@pytest.mark.parametrize(("mode", "scalability", "speedup"), [("strong", 0.8, 1.6), ("weak", 1.6, 3.2)])
+def test_scaling_is_relative_to_the_smallest_run(mode, scalability, speedup):
     traces = [steps([[("work", 125)]] * 4), steps([[("work", 200)]] * 2)]
-    runs = pf.analysis.efficiency(traces, weak=weak).runs
+    runs = pf.analysis.efficiency(traces, mode=mode).runs
     assert runs["computation_scalability"].to_list() == pytest.approx([scalability, 1])
     assert runs["speedup"].to_list() == pytest.approx([speedup, 1])
     assert runs["ipc_scalability"].to_list() == [None, None]

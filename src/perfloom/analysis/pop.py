@@ -12,6 +12,7 @@ from perfloom._native.arrays import Bools, Ints
 from perfloom.analysis.replay.calls import IS_CALL, outermost_calls
 from perfloom.analysis.replay.graph import Durations, Graph, build_graph
 from perfloom.analysis.replay.run import HOW_TO_RECORD, records_communication
+from perfloom.analysis.speedups import Mode, is_weak
 from perfloom.errors import InputError, UsageError
 from perfloom.model.locations import LocationKind
 from perfloom.model.part import Part
@@ -43,12 +44,13 @@ class _Useful(NamedTuple):
     cycles: float
 
 
-def efficiency(traces: Trace | Iterable[Trace], *, weak: bool = False) -> Efficiency:
+def efficiency(traces: Trace | Iterable[Trace], *, mode: Mode = "strong") -> Efficiency:
     """Splits each run's loss into load balance, serialisation and transfer. All are fractions.
 
-    Scaling factors are relative to the run with the fewest threads. With `weak`, the problem is taken to grow
-    with the threads.
+    Scaling factors are relative to the run with the fewest threads. In the mode "weak", the problem is taken
+    to grow with the threads.
     """
+    weak = is_weak(mode)
     rows = [_of_named_run(trace) for trace in (traces if isinstance(traces, Iterable) else [traces])]
     if not rows:
         raise UsageError("efficiencies need at least one trace")

@@ -50,6 +50,10 @@ def speedup(
 
 def ideal_shares(sizes: Floats, smallest: float, mode: Mode) -> Floats:
     """What share of its time at the smallest size a rank would need at each size, with perfect scaling."""
+    return np.ones(len(sizes)) if is_weak(mode) else smallest / sizes
+
+
+def is_weak(mode: Mode) -> bool:
     if mode not in ("strong", "weak"):
         raise UsageError(f"the mode of scaling is 'strong' or 'weak', not {mode!r}")
-    return smallest / sizes if mode == "strong" else np.ones(len(sizes))
+    return mode == "weak"

@@ -29,3 +29,15 @@ Html = Annotated[
     Path | None,
     typer.Option("--html", metavar="FILE", readable=False, help="Also write a page that works offline."),
 ]
+# Where the page is the only output.
+Page = Annotated[
+    Path | None,
+    typer.Option(
+        "--html",
+        "--output",
+        "-o",
+        metavar="FILE",
+        readable=False,
+        help="Also write a page that works offline.",
+    ),
+]

@@ -1,6 +1,6 @@
 """`perfloom query`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -32,19 +32,25 @@ def query(
     Example: perfloom query run.cali 'MATCH ("*")->(p) WHERE p."name" STARTS WITH "MPI_"'
     """
     with working(jobs):
-        parsed = pf.Query(_decoded(text))
+        parsed = parse_query(text)
     with working(jobs, path):
         import polars as pl
 
-        profile = pf.read_profile(path)
+        from perfloom.analysis.gpu_labels import with_labels
+        from perfloom.model.trace import as_profile
+
+        data = pf.read(path)
+        profile = as_profile(data)
         found = profile.metric(metric)
         matched = parsed.nodes(profile, ranks=ranks)
         result = profile.filter(pl.col("node").is_in(matched), drop=drop)
-        nodes = pf.analysis.tree(result, found.name)
+        nodes = with_labels(pf.analysis.tree(result, found.name), data)
         total = profile.total(found) if found.additive else None
     warn(path, profile.warnings)
     if json:
-        matches = pf.analysis.tree(profile, found.name).drop("hidden").sort("node")[matched]
+        matches = with_labels(
+            pf.analysis.tree(profile, found.name).drop("hidden").sort("node")[matched], data
+        )
         about = {"metric": found.name, "unit": found.unit, "total": total, "warnings": profile.warnings}
         print_json({**about, "matches": with_short_names(matches), "nodes": with_short_names(nodes)})
         return
@@ -57,14 +63,17 @@ def query(
         screen.print(line, no_wrap=True, overflow="ellipsis")
 
 
-def _decoded(text: str) -> Any:
+def parse_query(text: str) -> "pf.Query":
     import json
 
     try:
-        return json.loads(text) if text.lstrip().startswith("[") else text
+        decoded = json.loads(text) if text.lstrip().startswith("[") else text
     except json.JSONDecodeError as error:
         raise pf.UsageError(
             f"at character {error.pos + 1} of the query, malformed JSON: {error.msg}"
         ) from None
     except RecursionError:
         raise pf.UsageError("the query's JSON is nested too deeply") from None
+    except ValueError:
+        raise pf.UsageError("the query has a number with thousands of digits") from None
+    return pf.Query(decoded)

@@ -1,7 +1,6 @@
 """`perfloom report`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -20,10 +19,7 @@ if TYPE_CHECKING:
 
 def report(
     paths: options.Inputs,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE.html", help="Also write a page that works offline."),
-    ] = None,
+    output: options.Page = None,
     metric: options.MetricName = None,
     in_full: Annotated[
         bool, typer.Option("--all", help="Show every finding, of every run, in full.")

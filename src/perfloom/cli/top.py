@@ -23,15 +23,13 @@ def top(
     Example: perfloom top run.cali -n 10
     """
     with working(jobs, path):
+        from perfloom.analysis.gpu_labels import with_labels
         from perfloom.model.trace import as_profile
 
         data = pf.read(path)
         profile = as_profile(data)
         result = pf.analysis.top(profile, metric, n)
-        if (profile.tree.frames["kind"] == "kernel").any():
-            from perfloom.analysis.gpu_labels import with_labels
-
-            result = replace(result, rows=with_labels(result.rows, data))
+        result = replace(result, rows=with_labels(result.rows, data))
     warn(path, profile.warnings)
     if json:
         print_json({**vars(result), "rows": with_short_names(result.rows), "warnings": profile.warnings})

@@ -27,16 +27,14 @@ def tree(
     Example: perfloom tree run.cali --min-percent 5
     """
     with working(jobs, path):
+        from perfloom.analysis.gpu_labels import with_labels
         from perfloom.model.trace import as_profile
 
         data = pf.read(path)
         profile = as_profile(data)
         found = profile.metric(metric)
         nodes = pf.analysis.tree(profile, metric, min_share=min_percent / 100, depth=depth)
-        if (nodes["kind"] == "kernel").any():
-            from perfloom.analysis.gpu_labels import with_labels
-
-            nodes = with_labels(nodes, data)
+        nodes = with_labels(nodes, data)
         total = profile.total(found) if found.additive else None
     warn(path, profile.warnings)
     if json:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from perfloom import analysis, progress
+from perfloom.analysis.gpu_labels import kernel_labels
 from perfloom.analysis.ranks import RankCosts, rank_table
 from perfloom.diagnose.pairing import with_their_reports
 from perfloom.diagnose.rules import RULES, gpu
@@ -44,8 +45,8 @@ def run(data: Profile | Trace, metric: str | None = None, *, kernels: Sequence[K
     subject = Subject(data, costs, kernels)
     rules = (gpu.find,) if isinstance(data, Kernels) and subject.gpu else RULES
     top = analysis.top(data, costs.metric.name, n=0)
-    if subject.gpu and subject.gpu.kernels["label"].count():
-        labels = subject.gpu.kernels.select("name", "label")
+    labels = subject.gpu.kernels.select("name", "label") if subject.gpu else kernel_labels(data)
+    if labels["label"].count():
         top = replace(top, rows=top.rows.join(labels, "name", "left", maintain_order="left"))
     info = analysis.info(data)
     return Diagnosis(

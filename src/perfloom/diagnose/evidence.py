@@ -119,9 +119,14 @@ class Evidence:
         if not (self.diagnosis.gpu and self.diagnosis.kernel_reports):
             return None
         from perfloom.diagnose.roofline import roofline
+        from perfloom.gpu.joining import matching
 
         points = roofline(self.diagnosis.kernel_reports)
-        return points if points.height else None
+        if points.is_empty():
+            return None
+        # Every other view spells a kernel as the timeline does.
+        spellings = matching(points["name"], self.diagnosis.gpu.kernels["name"])
+        return points.with_columns(pl.col("name").replace(spellings))
 
     @cached_property
     def graph(self) -> Graph | None:

@@ -50,6 +50,14 @@ def format_value(value: float | None, unit: str | None) -> str:
     return digits + suffix + ("" if unit in (None, COUNT, *_STEPS) else f" {unit}")
 
 
+def format_seconds(value: float | None) -> str:
+    return format_value(value, SECONDS)
+
+
+def fraction(part: float, whole: float | None) -> float | None:
+    return part / whole if whole else None
+
+
 def format_share(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return "-"

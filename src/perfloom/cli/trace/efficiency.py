@@ -1,6 +1,6 @@
 """`perfloom trace efficiency`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,7 +12,9 @@ from perfloom.cli.trace.options import Scheduler, working_on_trace
 
 def efficiency(
     paths: options.Inputs,
-    weak: Annotated[bool, typer.Option("--weak", help="The problem grows with the ranks.")] = False,
+    mode: Annotated[
+        Literal["strong", "weak"], typer.Option("--mode", help="Strong: the problem stays the same.")
+    ] = "strong",
     json: options.Json = False,
     jobs: options.Jobs = None,
     scheduler: Scheduler = None,
@@ -22,7 +24,7 @@ def efficiency(
     Example: perfloom trace efficiency 4ranks.prv 8ranks.prv 16ranks.prv
     """
     with working_on_trace(jobs, scheduler):
-        result = pf.analysis.efficiency(map(pf.read_trace, paths), weak=weak)
+        result = pf.analysis.efficiency(map(pf.read_trace, paths), mode=mode)
     for path, warnings in zip(paths, result.runs["warnings"], strict=True):
         warn(path, warnings)
     if json:

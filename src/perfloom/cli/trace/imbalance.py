@@ -20,15 +20,18 @@ def imbalance(
     Example: perfloom trace imbalance scorep-run/ -m "time (inc)"
     """
     with working_on_trace(jobs, scheduler, path):
+        from perfloom.analysis.gpu_labels import with_labels
         from perfloom.model.columns import metric_column
+        from perfloom.model.trace import as_profile
 
-        profile = pf.read_profile(path)
+        data = pf.read(path)
+        profile = as_profile(data)
         if profile.ranks < 2:
             raise UsageError(
                 "imbalance needs at least two ranks; record a run of several, and keep all of them"
             )
         found, scope = metric_column(profile, metric)
-        rows = pf.analysis.load_imbalance(profile, metric, by="function")
+        rows = with_labels(pf.analysis.load_imbalance(profile, metric, by="function"), data)
     warn(path, profile.warnings)
     if json:
         facts = {"metric": found.name, "unit": found.unit, "scope": scope, "ranks": profile.ranks}

@@ -15,7 +15,7 @@ def runs(
     paths: options.Inputs,
     metric: options.MetricName = None,
     by: Annotated[
-        str, typer.Option("--by", metavar="FACT", help="What the columns are: metadata, or 'run' for each.")
+        str, typer.Option("--by", metavar="NAME", help="What the columns are: metadata, or 'run' for each.")
     ] = "ranks",
     n: Rows = 20,
     skip_bad: SkipBad = False,

@@ -19,8 +19,10 @@ def time_profile(
     Example: perfloom trace time-profile scorep-run/ --bins 100
     """
     with working_on_trace(jobs, scheduler, path):
+        from perfloom.analysis.gpu_labels import with_labels
+
         trace = pf.read_trace(path)
-        rows = pf.analysis.time_profile(trace, bins=bins)
+        rows = with_labels(pf.analysis.time_profile(trace, bins=bins), trace)
         warnings = trace.warnings
     warn(path, warnings)
     if json:
