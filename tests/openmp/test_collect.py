@@ -133,7 +133,7 @@ def test_a_program_runs_with_its_own_main(collect, tmp_path, name):
         (SCALE, ("--size", "n=4", "--kinds", "gpu_mem"), "fall back to the host"),
         (SCALE, ("--size", "n=4", "--cc", "no-such-compiler"), "is not installed"),
         (SCALE, ("--size", "n=4", "--cc", "gcc -fno-such-flag"), "gcc fails"),
-        (SCALE, ("--steps", "2"), "take no FILE"),
+        (SCALE, ("--smallest", "2"), "take no FILE"),
         (STEPS, (), "without running the loop"),
         (STEPS, ("--size", "count=3"), "is no macro"),
         (STEPS.replace("#ifndef N", "#if 1"), ("--size", "N=3"), "defines N itself"),
@@ -164,7 +164,18 @@ def test_each_kernel_of_the_suite_has_cpu_and_gpu_variants():
 
 
 def test_the_suite_is_what_runs_without_a_file(cli, tmp_path):
-    options = ("--steps", 1, "--kinds", "cpu", "--repeats", 1, "--threads", 1, "-o", tmp_path / "times.csv")
+    options = (
+        "--smallest",
+        1,
+        "--kinds",
+        "cpu",
+        "--repeats",
+        1,
+        "--threads",
+        1,
+        "-o",
+        tmp_path / "times.csv",
+    )
     assert cli("omp", "collect", "--only", "gather,sparse_product", *options, "--json").json["rows"] == 2
     assert [it["app"] for it in rows(tmp_path)] == ["gather", "sparse_product"]
     assert "the suite has no 'sparse'" in cli("omp", "collect", "--only", "sparse", *options).refusal()

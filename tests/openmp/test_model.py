@@ -111,7 +111,7 @@ def test_a_table_as_a_spreadsheet_saves_it(sources, tmp_path):
 def test_a_few_rows_calibrate_a_model_for_good(cli, sources, tmp_path):
     slow = write_table(tmp_path / "all.csv", ["blend"], factor=4)
     few = write_table(tmp_path / "few.csv", ["blend"], SIZES[::4], factor=4)
-    arguments = (few, "--sources", sources, "--calibrate", "wombat-a100", "-o", tmp_path / "m")
+    arguments = (few, "--sources", sources, "--base", "wombat-a100", "-o", tmp_path / "m")
     assert "calibration" in cli("omp", "train", *arguments).out
     before, after = (openmp.predict(slow, sources, it) for it in ("wombat-a100", tmp_path / "m"))
     assert error(before) > 2 and error(after) < 1.15

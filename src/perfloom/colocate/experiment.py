@@ -9,7 +9,7 @@ import polars as pl
 from perfloom.colocate import workloads
 from perfloom.colocate.evaluation import held_out_slowdowns
 from perfloom.colocate.model import Model, slowdown_matrix
-from perfloom.colocate.model_file import model_of
+from perfloom.colocate.model_file import load_model
 from perfloom.colocate.planning import Rules, with_durations
 from perfloom.colocate.plans import Cluster
 from perfloom.colocate.queues import QueuedJob, queue_of, read_queue
@@ -49,7 +49,7 @@ def simulate_workload(
 
     The planners believe `model`. Without one, they know of each application only `partners` co-runs a job.
     """
-    table, given = jobs_table(jobs), model_of(model) if model else None
+    table, given = jobs_table(jobs), load_model(model) if model else None
     rows = pairs if isinstance(pairs, pl.DataFrame) else read_pairs(pairs)
     whole, rules = train(table, rows, seed=seed), rules or Rules()
     rules = replace(rules, spread=whole.spread if rules.spread is None else rules.spread)

@@ -45,12 +45,15 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     save_document(stored, path, "model", _VERSION)
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    stored = load_document(path, _Stored, "model", _VERSION)
+def load_model(model: Model | str | os.PathLike[str]) -> Model:
+    """A file that `save_model` wrote. A model comes back as it is."""
+    if isinstance(model, Model):
+        return model
+    stored = load_document(model, _Stored, "model", _VERSION)
     try:
         return _model_of(stored)
     except (ValueError, pl.exceptions.PolarsError):
-        raise InputError(path, "is damaged; train it again") from None
+        raise InputError(model, "is damaged; train it again") from None
 
 
 def _model_of(stored: _Stored) -> Model:
@@ -76,7 +79,3 @@ def _model_of(stored: _Stored) -> Model:
     return Model(
         jobs, measured, stored.fitted, stored.applications, stored.scales, stored.centre, stored.unit, draws
     )
-
-
-def model_of(model: Model | str | os.PathLike[str]) -> Model:
-    return model if isinstance(model, Model) else load_model(model)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from perfloom.colocate.model import Model, Slowdowns
-from perfloom.colocate.model_file import model_of
+from perfloom.colocate.model_file import load_model
 from perfloom.colocate.plans import Cluster, Plan, PlannedJob
 from perfloom.colocate.queues import QueuedJob
 from perfloom.colocate.scheduling.dispatch import exclusive_fifo
@@ -60,7 +60,7 @@ def plan(
     if isinstance(model, Slowdowns):
         slowdowns, spread = model, bool(rules.spread)
     else:
-        model, table = model_of(model), jobs_table(jobs)
+        model, table = load_model(model), jobs_table(jobs)
         queue = with_durations(queue, model.facts([], table))
         slowdowns = model.slowdowns([job.job for job in queue], table)
         spread = model.spread if rules.spread is None else rules.spread

@@ -8,7 +8,7 @@ import polars as pl
 
 from perfloom.colocate.columns import columns_of
 from perfloom.colocate.model import BASES, Model, places_of
-from perfloom.colocate.model_file import model_of
+from perfloom.colocate.model_file import load_model
 from perfloom.colocate.tables import pair_columns
 from perfloom.colocate.training import Table, jobs_table, with_solo_times
 from perfloom.formats import sheets
@@ -33,7 +33,7 @@ def predict(jobs: Table | None, pairs: Table, model: Model | str | os.PathLike[s
     `basis` is "measured" for a pair that the training had. Otherwise it is what is known of the less known of
     the two jobs: other "pairs", other jobs of its "application", its "counters", or "nothing".
     """
-    model, table = model_of(model), jobs_table(jobs)
+    model, table = load_model(model), jobs_table(jobs)
     if isinstance(pairs, pl.DataFrame):
         given, rows = pairs, pairs.select("job", "partner", pl.col("^solo_s$"))
     else:

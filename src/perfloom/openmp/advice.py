@@ -145,7 +145,7 @@ class _Adviser:
                 f"times are from the preset {name}; `omp collect` and `omp train` model this machine"
             )
         else:
-            self.model = model if isinstance(model, Model) else load_model(model)
+            self.model = load_model(model)
             self._no_gpu = None if asks_gpu or "gpu" in self.model.experience else "the model has seen no GPU"
 
     def rank(self, planned: Planned, data: Literal["host", "device"]) -> LoopAdvice:

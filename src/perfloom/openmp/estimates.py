@@ -72,7 +72,7 @@ def estimate_nest(
     sizes: Mapping[str, int],
 ) -> Estimates:
     """The nest may lie within other loops, and needs no directive. A variant's safety is not checked."""
-    model = model if isinstance(model, Model) else load_model(model)
+    model = load_model(model)
     chosen = [Launch(it) if isinstance(it, str) else it for it in launches]
     if not chosen or not all(it.variant.startswith(("cpu", "gpu")) for it in chosen):
         raise UsageError("name at least one variant, and start each with cpu or gpu")

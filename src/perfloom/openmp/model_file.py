@@ -53,8 +53,10 @@ def _presets() -> dict[str, _Preset]:
     return msgspec.json.decode((_DATA / "machines.json").read_bytes(), type=dict[str, _Preset])
 
 
-def load_model(model: str | os.PathLike[str]) -> Model:
-    """A file that `save_model` wrote, or the name of a preset."""
+def load_model(model: Model | str | os.PathLike[str]) -> Model:
+    """A file that `save_model` wrote, or the name of a preset. A model comes back as it is."""
+    if isinstance(model, Model):
+        return model
     path = Path(model)
     if path.is_file():
         return _read(path)

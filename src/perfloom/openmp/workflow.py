@@ -52,16 +52,16 @@ def train(
     table: PathLike,
     sources: PathLike,
     *,
-    calibrate: Model | PathLike | None = None,
+    base: Model | PathLike | None = None,
     steps: int | None = None,
     seed: int = 0,
     flags: Flags | None = None,
 ) -> Training:
     """Fits a model to a table's times; with 0 `steps`, the analytic model alone.
 
-    With `calibrate`, a model or a preset, the table's few rows adjust that instead.
+    With `base`, a model or a preset, the table's few rows calibrate that instead.
     """
-    base = None if calibrate is None else _model(calibrate)
+    base = None if base is None else load_model(base)
     data = read_measured(table, sources, flags)
     if base:
         model = base.calibrated(data.cases, data.times)
@@ -93,7 +93,7 @@ def predict(
     flags: Flags | None = None,
 ) -> Predictions:
     """Never reads the table's own times. `calibrate` is another table, with a few measured rows."""
-    model, read = _model(model), read_table(table, timed=False)
+    model, read = load_model(model), read_table(table, timed=False)
     if calibrate is not None:
         measured = read_measured(calibrate, sources, flags)
         model = model.calibrated(measured.cases, measured.times)
@@ -102,7 +102,3 @@ def predict(
     columns = {"predicted_us": found.time_us, "low_us": found.low_us, "high_us": found.high_us}
     added = (pl.Series(name, values).round_sig_figs(6) for name, values in columns.items())
     return Predictions(read.written.with_columns(added), [*assumptions, *found.warnings])
-
-
-def _model(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load_model(model)

@@ -112,7 +112,7 @@ def test_a_site_defers_jobs_and_its_watcher_learns_from_them(slurm, jobs, sbatch
     for number in numbers:
         assert (slurm.field(number, "k"), slurm.field(number, "T")) == ("colocate:deferred", "PENDING")
     assert slurm.field(sbatch("other", options=["--partition=share", "--nodelist=n2"]), "k") == "(null)"
-    words = ["--watch", *site, "--all-users", "--model", model, "--interval=0.5", "--pairs=pairs.csv"]
+    words = ["--watch", *site, "--all-users", "--model", model, "--poll=0.5", "--pairs=pairs.csv"]
     command = [sys.executable, "-m", "perfloom", "colocate", "submit", *words]
     with subprocess.Popen(
         command, env={**os.environ, "PATH": slurm.path("root")}, stdout=subprocess.PIPE

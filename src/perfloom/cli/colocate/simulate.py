@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json
+from perfloom.cli.options import Json, Page
 from perfloom.cli.output import print_json, warn
+from perfloom.cli.protection import check_page
 from perfloom.cli.work import working
 
 
@@ -45,9 +46,7 @@ def simulate(
         int | None, typer.Option("--draw", metavar="N", min=1, help="Draw this many of the jobs at random.")
     ] = None,
     queues: Annotated[int, typer.Option("--queues", metavar="N", min=1, help="How often to --draw.")] = 1,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE.html", help="A page with Gantt charts.")
-    ] = None,
+    output: Page = None,
     max_slowdown: options.MaxSlowdown = None,
     max_delay: options.MaxDelay = None,
     memory_gb: options.Memory = None,
@@ -61,10 +60,11 @@ def simulate(
 
     Example: perfloom colocate simulate queue.csv --jobs jobs.csv --pairs pairs.csv --nodes 4 -o gantt.html
     """
+    if output:
+        check_page(output, [queue, pairs, jobs, model])
     with working(threads):
         from perfloom import colocate
 
-        options.protect(output, queue, pairs, jobs, model)
         rules = colocate.Rules(spread=spread, max_slowdown=max_slowdown, max_delay_s=max_delay)
         workload = colocate.Workload(
             queue, first=first, draw=draw, queues=queues, cores_per_node=cores_per_node

@@ -63,9 +63,9 @@ def submit(
     jobs: options.JobsTable = None,
     max_slowdown: options.MaxSlowdown = None,
     max_delay: options.MaxDelay = None,
-    interval: Annotated[
+    poll: Annotated[
         float | None,
-        typer.Option("--interval", metavar="SECONDS", help="Between looks at the queue. [default: 10]"),
+        typer.Option("--poll", metavar="SECONDS", help="Between looks at the queue. [default: 10]"),
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Look at the queue once, as from cron.")] = False,
     all_users: Annotated[
@@ -87,7 +87,7 @@ def submit(
     if not plan:
         _refuse("need a plan", sbatch=sbatch, state=state, dry_run=dry_run, wait=wait)
     if not watch:
-        limits = {"max_slowdown": max_slowdown, "max_delay": max_delay, "interval": interval}
+        limits = {"max_slowdown": max_slowdown, "max_delay": max_delay, "poll": poll}
         _refuse("need --watch", model=model, jobs=jobs, once=once, all_users=all_users, **limits)
     elif not model:
         raise UsageError("--watch needs --model")
@@ -120,7 +120,7 @@ def submit(
             nodelist=nodelist,
             all_users=all_users,
             pairs=pairs,
-            interval_s=10 if interval is None else interval,
+            poll_s=10 if poll is None else poll,
         )
         _follow(islice(rounds, 1 if once else None), json)
     elif json:

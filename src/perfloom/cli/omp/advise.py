@@ -56,7 +56,7 @@ def advise(
     arguments: choices.Arguments = None,
     repeats: choices.Repeats = 3,
     timeout: choices.Timeout = 600,
-    tolerance: choices.Tolerance = None,
+    rtol: choices.Rtol = None,
     includes: omp_options.Includes = None,
     defines: omp_options.Defines = None,
     compile_commands: omp_options.CompileCommands = None,
@@ -81,14 +81,15 @@ def advise(
             sizes=omp_options.sizes_of(sizes),
             data=data,
             measure=measure,
-            toolchain=openmp.Toolchain(compiler, offload, link, arguments, repeats, timeout, tolerance),
+            toolchain=openmp.Toolchain(compiler, offload, link, arguments, repeats, timeout, rtol),
             flags=omp_options.flags_of(includes, defines, compile_commands),
         )
-        if output:
-            with store.atomic_writer(output) as stream:
-                stream.write(found.patch)
-        if html:
-            report.write_advice_page(found, html)
+        with store.together():
+            if output:
+                with store.atomic_writer(output) as stream:
+                    stream.write(found.patch)
+            if html:
+                report.write_advice_page(found, html)
         if applied := apply and bool(found.patch):
             found.apply()
     warn(path, found.warnings)

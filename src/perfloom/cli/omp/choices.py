@@ -44,10 +44,13 @@ Repeats = Annotated[int, typer.Option("--repeats", metavar="N", min=1, help="Run
 Timeout = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", help="The longest that one run may take.")
 ]
-Tolerance = Annotated[
+Rtol = Annotated[
     float | None,
     typer.Option(
-        "--tolerance", metavar="X", min=0, help="Of results, relative. [default: 1e-9, and 1e-3 for float]"
+        "--rtol",
+        metavar="X",
+        min=0,
+        help="Relative tolerance of results. [default: 1e-9, and 1e-3 for float]",
     ),
 ]
 

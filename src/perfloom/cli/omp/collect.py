@@ -36,8 +36,9 @@ def collect(
             help="Of the suite: kernels, or dense, stencil, reduction, irregular.",
         ),
     ] = None,
-    steps: Annotated[
-        int | None, typer.Option("--steps", metavar="N", help="Of the suite's six sizes, the N smallest.")
+    smallest: Annotated[
+        int | None,
+        typer.Option("--smallest", metavar="N", help="Of the suite's six sizes, how many to take."),
     ] = None,
     sources: Annotated[
         Path | None,
@@ -57,7 +58,7 @@ def collect(
     arguments: choices.Arguments = None,
     repeats: choices.Repeats = 3,
     timeout: choices.Timeout = 600,
-    tolerance: choices.Tolerance = None,
+    rtol: choices.Rtol = None,
     includes: omp_options.Includes = None,
     defines: omp_options.Defines = None,
     compile_commands: omp_options.CompileCommands = None,
@@ -68,11 +69,11 @@ def collect(
 
     Example: perfloom omp collect stencil.c --size N=500,1000,2000 --threads 8,32 -o times.csv
     """
-    if paths and (only or steps is not None):
-        raise UsageError("--only and --steps choose within the bundled suite, so they take no FILE")
+    if paths and (only or smallest is not None):
+        raise UsageError("--only and --smallest choose within the bundled suite, so they take no FILE")
     if not paths and (sizes or function or line or lengths):
         raise UsageError(
-            "--size, --function, --line and --length need a FILE; the suite has --only and --steps"
+            "--size, --function, --line and --length need a FILE; the suite has --only and --smallest"
         )
     with working(jobs):
         from perfloom import openmp
@@ -80,10 +81,10 @@ def collect(
         omp_options.check_output(output, paths or [])
         kernels = [openmp.Kernel(it, _grid(sizes or [])) for it in paths or ()]
         found = openmp.collect_times(
-            kernels or openmp.suite_kernels((only or "").replace(",", " ").split(), steps),
+            kernels or openmp.suite_kernels((only or "").replace(",", " ").split(), smallest),
             output,
             choices.choices_of(function, line, kinds, (teams, threads, team_threads), lengths, strict),
-            openmp.Toolchain(compiler, offload, link, arguments, repeats, timeout, tolerance),
+            openmp.Toolchain(compiler, offload, link, arguments, repeats, timeout, rtol),
             sources=sources,
             flags=omp_options.flags_of(includes, defines, compile_commands),
         )

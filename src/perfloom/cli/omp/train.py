@@ -15,10 +15,10 @@ def train(
     table: omp_options.Table,
     sources: omp_options.Sources,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    calibrate: Annotated[
+    base: Annotated[
         str | None,
         typer.Option(
-            "--calibrate", metavar="MODEL", help="Adjust this model or preset to the table's few rows."
+            "--base", metavar="MODEL", help="Calibrate this model or preset with the table's few rows."
         ),
     ] = None,
     steps: omp_options.Steps = None,
@@ -38,7 +38,7 @@ def train(
 
         omp_options.check_output(output, [table])
         flags = omp_options.flags_of(includes, defines, compile_commands)
-        found = openmp.train(table, sources, calibrate=calibrate, steps=steps, seed=seed, flags=flags)
+        found = openmp.train(table, sources, base=base, steps=steps, seed=seed, flags=flags)
         openmp.save_model(found.model, output)
     warn(table, found.warnings)
     if json:

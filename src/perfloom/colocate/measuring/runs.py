@@ -2,7 +2,6 @@
 
 import select
 import statistics
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from perfloom import process
 from perfloom.colocate.measuring.cores import Halves
 from perfloom.errors import PerfloomError
 from perfloom.formats.counters import read_counters
+from perfloom.scratch import scratch_folder
 
 _EVENTS = (
     "task-clock,page-faults,context-switches,cycles,instructions,cache-references,cache-misses,branch-misses"
@@ -48,8 +48,8 @@ class Runner:
         """The features of a run alone."""
         options = self._options(program, self.halves.both)
         words = (process.find_program(program.words[0], self.env, program.directory), *program.words[1:])
-        with tempfile.TemporaryDirectory() as folder:
-            counts = Path(folder, "counts")
+        with scratch_folder() as folder:
+            counts = folder / "counts"
             # Some versions of perf do not pass a failure on. The timed runs will show it.
             process.run([*_perf(counts), *words], **options).check(program.name)
             return read_counters(counts).features()
@@ -85,12 +85,12 @@ class Runner:
 
 def counting_obstacle() -> str | None:
     """Why `perf stat` cannot count here."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         try:
-            process.run([*_perf(Path(folder, "counts")), "true"], timeout=60).check()
-            read_counters(Path(folder, "counts"))
+            process.run([*_perf(folder / "counts"), "true"], timeout=60).check()
+            read_counters(folder / "counts")
         except PerfloomError as error:
-            return str(error).replace(str(Path(folder, "counts")), "perf")
+            return str(error).replace(str(folder / "counts"), "perf")
     return None
 
 

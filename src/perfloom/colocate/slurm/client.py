@@ -3,12 +3,12 @@
 import math
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from perfloom import process
 from perfloom.errors import MissingDependencyError
+from perfloom.scratch import scratch_file
 
 _PATIENCE_S = 300
 # Defaults in the environment that would filter a listing, or work against the options of a plan.
@@ -86,7 +86,7 @@ def call(
     }
     if program != "sbatch":  # which hands its environment on to the job
         env["SLURM_TIME_FORMAT"] = "%s"
-    with tempfile.TemporaryFile() as answer:
+    with scratch_file() as answer:
         process.run([program, *words], env=env, cwd=cwd, stdout=answer, timeout=_PATIENCE_S).check()
         answer.seek(0)
         return answer.read().decode(errors="replace")

@@ -6,7 +6,6 @@ to make that link, and a link is made once only. So they agree on one job, where
 
 import hashlib
 import os
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ import msgspec
 from perfloom.colocate.documents import load_document, save_document
 from perfloom.colocate.plans import Plan
 from perfloom.errors import InputError
+from perfloom.scratch import scratch_folder
 
 _KIND, _VERSION, _FILE = "submission", 1, "submission.json"
 
@@ -71,18 +71,17 @@ class Ledger:
 
     def create(self, setup: Setup, scripts: Mapping[int, bytes]) -> None:
         """Whole or not at all. Like `sbatch`, this copies scripts, so that later edits reach no job."""
-        draft = Ledger(self.folder.with_name(f".{self.folder.name[:64]}.{setup.token}.part"))
         try:
-            draft.folder.mkdir()
-            draft.batch_script.write_bytes(resources.files(__package__).joinpath("run.sh").read_bytes())
-            for place, content in scripts.items():
-                draft.record(place, ".script").write_bytes(content)
-            save_document(setup, draft.folder / _FILE, _KIND, _VERSION)
-            draft.folder.rename(self.folder)
+            with scratch_folder(self.folder.parent) as scratch:
+                draft = Ledger(scratch / "state")
+                draft.folder.mkdir()
+                draft.batch_script.write_bytes(resources.files(__package__).joinpath("run.sh").read_bytes())
+                for place, content in scripts.items():
+                    draft.record(place, ".script").write_bytes(content)
+                save_document(setup, draft.folder / _FILE, _KIND, _VERSION)
+                draft.folder.rename(self.folder)
         except OSError as error:
             raise InputError.from_os_error(self.folder, error) from None
-        finally:
-            shutil.rmtree(draft.folder, ignore_errors=True)
 
     def owner(self, place: int) -> str | None:
         link = self.record(place, ".id")

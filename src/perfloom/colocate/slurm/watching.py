@@ -10,7 +10,7 @@ from importlib import resources
 import numpy as np
 
 from perfloom.colocate.model import Model, Slowdowns
-from perfloom.colocate.model_file import model_of
+from perfloom.colocate.model_file import load_model
 from perfloom.colocate.planning import Rules
 from perfloom.colocate.slurm import arrivals, client
 from perfloom.colocate.slurm.arrivals import Dispatcher, ReleasedJob
@@ -45,24 +45,24 @@ def watch(
     nodelist: str | None = None,
     all_users: bool = False,
     pairs: str | os.PathLike[str] | None = None,
-    interval_s: float = 10,
+    poll_s: float = 10,
 ) -> Iterator[Round]:
-    """While it is iterated, looks at the queue every `interval_s` and releases all jobs that wait.
+    """While it is iterated, looks at the queue every `poll_s` and releases all jobs that wait.
 
     A job is handed over by `sbatch --hold --comment=colocate`, and the model knows it by its name.
     `all_users` is for an operator of Slurm. Finished jobs are added to the table `pairs`.
     """
-    if not 0 < interval_s < math.inf:
-        raise UsageError(f"the interval must be above 0 seconds, not {interval_s:g}")
+    if not 0 < poll_s < math.inf:
+        raise UsageError(f"the time between looks must be above 0 seconds, not {poll_s:g}")
     if pairs is not None:
         check_pairs(pairs)
     # A job that Slurm has already keeps its number of nodes.
     rules = replace(rules or Rules(), spread=False)
-    watcher = _Watcher(model_of(model), jobs, rules, partition, nodelist, all_users, pairs)
+    watcher = _Watcher(load_model(model), jobs, rules, partition, nodelist, all_users, pairs)
     yield replace(first := watcher.look(), warnings=(*watcher.doubts, *first.warnings))
     while True:
         try:
-            time.sleep(interval_s)
+            time.sleep(poll_s)
         except KeyboardInterrupt:
             yield watcher.look()  # for the jobs that arrived during the pause
             raise

@@ -3,7 +3,6 @@
 import os
 import re
 import statistics
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from perfloom.openmp.frontend import Flags, Unit
 from perfloom.openmp.variants.kinds import KINDS
 from perfloom.openmp.variants.obstacle import Obstacle
 from perfloom.openmp.variants.planning import Planned, Variant
+from perfloom.scratch import scratch_folder
 
 _HOST, _CPU_DEVICE, _GPU = range(3)
 _SUFFIXES = {"c": ".c", "c++": ".cpp"}
@@ -106,8 +106,8 @@ class Workshop:
 
 @contextmanager
 def workshop(toolchain: Toolchain) -> Iterator[Workshop]:
-    with tempfile.TemporaryDirectory(prefix="perfloom-omp-") as folder:
-        yield Workshop(Path(folder), toolchain)
+    with scratch_folder() as folder:
+        yield Workshop(folder, toolchain)
 
 
 class Bench:
@@ -148,9 +148,7 @@ class Bench:
                 run = self._shop.run(program, settings, on_gpu=on_gpu)
             except Obstacle as obstacle:
                 return Measurement("failed", cause=str(obstacle))
-            if cause := difference(
-                self._outputs, self._serial.values, run.values, self._shop.toolchain.tolerance
-            ):
+            if cause := difference(self._outputs, self._serial.values, run.values, self._shop.toolchain.rtol):
                 return Measurement("wrong", cause=cause)
             if on_gpu and run.place == _CPU_DEVICE:
                 return Measurement("checked", cause="the results are right, but the device is no GPU")

@@ -22,7 +22,7 @@ class Toolchain:
     arguments: str | None = None
     repeats: int = 3
     timeout: float = 600
-    tolerance: float | None = None
+    rtol: float | None = None  # how far results may differ; by default that depends on their type
 
     def __post_init__(self) -> None:
         for text in (self.compiler, self.offload, self.link, self.arguments):

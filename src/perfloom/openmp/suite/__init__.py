@@ -37,14 +37,14 @@ KERNELS: dict[str, tuple[str, dict[str, tuple[int, int]]]] = {
 }
 
 
-def suite_kernels(only: Collection[str] = (), steps: int | None = None) -> list[Kernel]:
-    """Those named in `only`, or of a family named there. Each has the first `steps` of its six sizes."""
+def suite_kernels(only: Collection[str] = (), smallest: int | None = None) -> list[Kernel]:
+    """Those named in `only`, or of a family named there. Each has the `smallest` of its six sizes."""
     families = dict.fromkeys(family for family, _ in KERNELS.values())
     if unknown := [it for it in only if it not in KERNELS and it not in families]:
         raise UsageError(f"the suite has no {unknown[0]!r}; it has {', '.join([*families, *KERNELS])}")
-    steps = STEPS if steps is None else steps
+    steps = STEPS if smallest is None else smallest
     if not 1 <= steps <= STEPS:
-        raise UsageError(f"the suite has 1 to {STEPS} steps of size, not {steps}")
+        raise UsageError(f"the suite has 1 to {STEPS} sizes, not {steps}")
     return [
         Kernel(Path(__file__).with_name(f"{name}.c"), [_sizes(ranges, it) for it in range(steps)], name)
         for name, (family, ranges) in KERNELS.items()

@@ -81,9 +81,10 @@ class Variants:
         paths = {it: Path(folder, f"{self.path.stem}_{it}{self.path.suffix}") for it in names}
         for path in paths.values():
             store.refuse_overwriting(path, [self.path])
-        for name, path in paths.items():
-            chosen = (it.get(name) or it.get(name.replace("_collapse", "")) for it in by_name)
-            write_file(path, self.source(filter(None, chosen)))
+        with store.together():
+            for name, path in paths.items():
+                chosen = (it.get(name) or it.get(name.replace("_collapse", "")) for it in by_name)
+                write_file(path, self.source(filter(None, chosen)))
         return paths
 
 
