@@ -1,4 +1,4 @@
-"""The manual's examples work, from a folder that has the project's sample files."""
+"""The manual's examples work. `tests/support/manual_files.py` has the files that its commands name."""
 
 import os
 import re
@@ -9,61 +9,67 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, need_program
+from tests.support import ROOT, manual_files
+from tests.support.manual import Shell, blocks, commands
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# How the commands begin that are not run, and why. None is perfloom's.
+NOT_RUN = {
+    ("nsys ", "mpirun nsys ", "ncu "): "needs a GPU",
+    ("make demo", "make test", "make fuzz", "make lint", "make bench"): "is CI itself, or a benchmark",
+    ("python -m benchmarks", "python -m tests.fuzz"): "takes minutes",
+    ("pip install",): "would change the tests' own environment",
+}
 
 
-def blocks(page, languages):
-    return re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def commands(page):
-    lines = "".join(blocks(page, "sh|console|")).replace("\\\n", "").splitlines()
-    typed = [line.removeprefix("$ ") for line in lines if re.match(r"(\$ )?perfloom [a-z]", line)]
-    return [shlex.split(line, comments=True)[1:] for line in typed]
-
-
-def uses_only_sample_files(words):
-    inputs = [word for word in words if word.startswith(("examples/", "tests/"))]
-    return bool(inputs) and all((ROOT / each).exists() for each in inputs) and "--scheduler" not in words
+def each_page(having):
+    return pytest.mark.parametrize("page", [*filter(having, PAGES)], ids=lambda page: page.name)
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    for name in ("examples", "tests"):
-        (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    manual_files.for_every_page()
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if blocks(it, "python")], ids=lambda page: page.name)
+@each_page(lambda page: blocks(page, ["python"]))
 def test_python_examples_run(page, folder):
-    (folder / "page.py").write_text("\n".join(blocks(page, "python")))
+    (folder / "page.py").write_text("\n".join(blocks(page, ["python"])))
     done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if commands(it)], ids=lambda page: page.name)
-def test_commands_run_or_at_least_parse(page, folder, cli):
-    """A command on the reader's own files cannot run here, but its name and options must exist."""
-    for words in commands(page):
-        own = words[: next((at for at, word in enumerate(words) if word in ("--", "|", ">")), None)]
-        done = cli(*words) if uses_only_sample_files(words) else cli(*own, "--help")
-        assert done.status == 0, (words, done.err)
+@each_page(commands)
+def test_commands_run(page, folder, monkeypatch, request):
+    """What a page shows of an error, or of the output for a sample file, is what the command prints."""
+    with Shell(commands(page), monkeypatch) as shell:
+        if prepare := manual_files.BY_PAGE.get(page.name):
+            prepare(shell)
+        # It takes a copy of the environment, which is only now complete.
+        cli = request.getfixturevalue("cli")
+        for line, shown in shell.commands:
+            if any(map(line.startswith, NOT_RUN)) or not (done := shell.type(line, cli)):
+                continue
+            if shown and shown[0].startswith("perfloom: "):
+                assert [done.refusal()] == shown
+                continue
+            assert done.status == 0, (line, done.err)
+            if shown and re.search(" (tests|examples)/", line):
+                assert [it.rstrip() for it in done.out.splitlines()] == shown
 
 
-def test_the_tutorial_runs(folder):
-    for program in ("make", "mpicc", "eztrace"):
-        need_program(program)
-    script = "".join(blocks(ROOT / "docs" / "tutorial.md", "sh"))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(["bash", "-ec", script], env={**os.environ, "PATH": path}, capture_output=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    assert b"compute_forces" in (folder / "diff.html").read_bytes()
+def test_commands_that_the_text_mentions_exist(cli):
+    """Such as `perfloom report -o`, which need not be whole."""
+    text = "".join(re.sub(r"(?s)```.*?```", "", page.read_text()) for page in PAGES)
+    for mention in sorted({*re.findall(r"`perfloom ([a-z][^`]*)`", text)}):
+        words = shlex.split(re.split(r" -- | >| \.\.\.", mention)[0])
+        done = cli(*words, *["1"] * words[-1].startswith("-"), "--help")
+        assert done.status == 0, (mention, done.err)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page(bool)
 def test_links_lead_somewhere(page):
     targets = re.findall(
         r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())
