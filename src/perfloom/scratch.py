@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from perfloom.errors import InputError
+from perfloom.errors import InputError, PerfloomError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # It waits for a line or for the end of its input, which comes when the last holder of the pipe is gone.
@@ -56,10 +56,18 @@ def explaining_no_room(parent: Path | None = None) -> Iterator[None]:
     """For a block that writes to TMPDIR, or else to `parent`."""
     try:
         yield
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
-            raise
-        raise _refusal(parent, error) from error
+    except Exception as error:
+        if full := lack_of_room(error):
+            raise _refusal(parent, full) from error
+        raise
+
+
+def lack_of_room(error: Exception) -> OSError | None:
+    """The full disk or quota behind an error. Polars has errors of its own, with the number in the text."""
+    for number in _NO_ROOM:
+        if getattr(error, "errno", None) == number or str(error).endswith(f"(os error {number})"):
+            return None if isinstance(error, PerfloomError) else OSError(number, os.strerror(number))
+    return None
 
 
 @contextmanager
@@ -113,17 +121,25 @@ class Nameless:
             self._is_named = True
         return self._path
 
+    def copy_to(self, target: BinaryIO) -> None:
+        self.stream.flush()
+        with io.FileIO(self.stream.fileno(), closefd=False) as content:
+            content.seek(0)
+            shutil.copyfileobj(content, target)
+
     def close(self) -> None:
         # What is still in the buffer is not wanted, so it need not fit.
         with self._cleanup, suppress(OSError):
             self.stream.close()
 
     def _move_to_a_copy(self) -> None:
-        nameless, self.stream = self.stream, _open(self._path, os.O_CREAT | os.O_EXCL, self._mode)
-        with nameless, io.FileIO(nameless.fileno(), closefd=False) as content:
-            content.seek(0)
-            shutil.copyfileobj(content, self.stream)
-        self.stream.flush()
+        copy = _open(self._path, os.O_CREAT | os.O_EXCL, self._mode)
+        with self.stream:
+            try:
+                self.copy_to(copy)
+                copy.flush()
+            finally:
+                self.stream = copy
 
 
 def _tmpdir() -> Path:

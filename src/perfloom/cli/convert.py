@@ -1,7 +1,7 @@
 """`perfloom convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,6 @@ from perfloom.cli.output import complain, print_json, warn
 from perfloom.cli.protection import protect_inputs
 from perfloom.cli.runs import SkipBad, warn_about_runs
 from perfloom.cli.work import working
-
-if TYPE_CHECKING:
-    pass
 
 _FORMATS = "perfloom, csv, parquet, folded, speedscope, pprof, dot, hatchet, chrome or paraver"
 

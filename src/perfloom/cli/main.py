@@ -1,18 +1,20 @@
 """Runs a command, and turns its failure into one line and an exit status."""
 
-import os
+import errno
 import sys
 from typing import Annotated, Any, Literal
 
 import typer
 
+from perfloom.cli import memory
 from perfloom.cli.commands import add_commands
 from perfloom.cli.help import lay_out_help
-from perfloom.cli.output import complain
-from perfloom.errors import PerfloomError
+from perfloom.cli.output import complain, discard
+from perfloom.errors import InputError, PerfloomError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 # Rich would double the time that help takes.
 app = typer.Typer(
@@ -60,6 +62,27 @@ def root_command() -> Any:
 
 
 def run(arguments: list[str]) -> int:
+    status = 0
+    try:
+        status = _invoke(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        discard(sys.stdout)
+    except BaseException as error:
+        if (cause := _cause(error)) is None:
+            raise
+        complain(cause)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            discard(sys.stdout)
+        return BAD_INPUT
+    return status
+
+
+def _invoke(arguments: list[str]) -> int:
     command = root_command()
     if arguments[:1] == ["--complete"]:
         from perfloom.cli.completion import candidates
@@ -70,26 +93,21 @@ def run(arguments: list[str]) -> int:
     try:
         with command.make_context("perfloom", arguments) as context:
             command.invoke(context)
-        sys.stdout.flush()
     except typer.Exit as stop:
         return stop.exit_code
-    except BrokenPipeError:
-        _discard_output()
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except typer.TyperException as error:
-        complain(f"{error.format_message().rstrip('.')}; see --help")
-        return BAD_INPUT
-    except PerfloomError as error:
-        complain(str(error))
-        return BAD_INPUT
-    except OSError as error:
-        complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
-        _discard_output()
-        return BAD_INPUT
     return 0
 
 
-def _discard_output() -> None:
-    """Python flushes standard output once more at exit, which must not fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _cause(error: BaseException) -> str | None:
+    """None for a fault of perfloom's own, which deserves its traceback."""
+    if isinstance(error, typer.TyperException):
+        return f"{error.format_message().rstrip('.')}; see --help"
+    if memory.has_run_out(error):
+        return f"the command {memory.shortage()}"
+    if isinstance(error, PerfloomError):
+        return str(error)
+    if not isinstance(error, OSError):
+        return None
+    # Whatever writes a file names it in an error of its own, which leaves standard output.
+    place = error.filename or ("standard output" if error.errno in _WRITE_ERRORS else "the system refuses")
+    return str(InputError.from_os_error(str(place), error))

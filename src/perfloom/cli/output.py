@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +28,15 @@ def with_short_names(table: "pl.DataFrame") -> list[dict[str, Any]]:
 
 def complain(message: str) -> None:
     line = "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in message)
-    print(f"perfloom: {line}", file=sys.stderr)
+    try:
+        print(f"perfloom: {line}", file=sys.stderr, flush=True)
+    except OSError:  # a full or closed log changes neither the result nor the exit status
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python flushes the standard streams once more at exit, which must not fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(path: str | os.PathLike[str] | None, warnings: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perfloom import progress
+from perfloom.cli import memory
 from perfloom.errors import InputError, UsageError
 
 if TYPE_CHECKING:
@@ -23,15 +24,14 @@ def working(jobs: int | None, path: Path | None = None) -> Iterator[None]:
     from perfloom import parallel
 
     parallel.set_jobs(jobs)
+    memory.fit_libraries()
     try:
         with _progress_bar() if sys.stderr.isatty() else nullcontext():
             yield
-    except UsageError as error:
+    except (UsageError, MemoryError) as error:
         if path is None:
             raise
-        raise InputError(path, str(error)) from error
-    except MemoryError:
-        raise InputError(path or "the input", "needs more memory than there is") from None
+        raise InputError(path, str(error) if isinstance(error, UsageError) else memory.shortage()) from error
 
 
 @contextmanager

@@ -1,20 +1,20 @@
 """CSV and Parquet: one flat table, for spreadsheets and data frames. They are not read back."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from perfloom.errors import InputError, UsageError
+from perfloom.errors import UsageError
 from perfloom.model import trace_tables
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.profile import Profile
 from perfloom.model.run_table import free_name
 from perfloom.model.trace import Trace
+from perfloom.scratch import Nameless, scratch_folder
 
 _PIECE_ROWS = 100_000
 # A spreadsheet takes a cell that starts so for a formula.
@@ -37,19 +37,20 @@ def write_csv(data: Profile | Trace | Ensemble, stream: BinaryIO, metric: str | 
 
 
 def write_parquet(data: Profile | Trace | Ensemble, stream: BinaryIO, metric: str | None = None) -> None:
-    # The pieces wait on disk, because a trace's may not fit into memory together.
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        pieces: list[Path] = []
-        whole = Path(scratch, "whole")
-        try:
+    if not isinstance(data, Trace):
+        (table,) = _tables(data, metric)
+        table.write_parquet(stream)
+        return
+    with closing(Nameless.in_tmpdir()) as whole:
+        # The pieces wait on disk, because a trace's may not fit into memory together.
+        with scratch_folder() as scratch:
+            pieces: list[Path] = []
             for table in _tables(data, metric):
-                pieces.append(Path(scratch, str(len(pieces))))
+                pieces.append(scratch / str(len(pieces)))
                 table.write_parquet(pieces[-1], compression="lz4")
-            pl.scan_parquet(pieces, glob=False).sink_parquet(whole)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(scratch, f"{str(error).splitlines()[0]}; TMPDIR needs room") from error
-        with whole.open("rb") as content:
-            shutil.copyfileobj(content, stream)
+            pl.scan_parquet(pieces, glob=False).sink_parquet(whole.stream)
+            whole.stream.flush()
+        whole.copy_to(stream)  # outside that block, since from here on a full disk is the output's
 
 
 def _tables(data: Profile | Trace | Ensemble, metric: str | None) -> Iterator[pl.DataFrame]:
