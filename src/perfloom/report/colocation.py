@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from perfloom.model.units import format_count, format_share, format_value
+from perfloom.model.units import format_count, format_seconds, format_share
 
 if TYPE_CHECKING:
     from perfloom.colocate import Cluster, Simulation
@@ -23,7 +23,7 @@ def duration(seconds: float) -> str:
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:
             return f"{seconds / size:.3g} {unit}" if seconds < 999 * size else f"{seconds / size:,.0f} {unit}"
-    return format_value(seconds, "s")
+    return format_seconds(seconds)
 
 
 def cluster_facts(cluster: "Cluster", spread: bool) -> str:

@@ -6,6 +6,12 @@ from perfloom.diagnose import Diagnosis
 from perfloom.model import units
 
 ACTIVITY_LABELS = {"computation": "computation", "mpi": "MPI", "idle": "idle", "startup": "start-up"}
+NO_FINDING = "No finding: no rule sees anything worth fixing."
+# What a summary holds, in the terminal, in Markdown and in a notebook.
+FUNCTIONS_SHOWN = 5
+FINDINGS_IN_FULL = 3
+MOST_FINDINGS = 20
+RUNS_IN_FULL = 2
 
 
 def run_facts(diagnosis: Diagnosis) -> list[str]:
@@ -34,6 +40,11 @@ def activity_shares(diagnosis: Diagnosis) -> dict[str, float]:
         for name, label in ACTIVITY_LABELS.items()
         if sums[name] > 0 < sums["total"]
     }
+
+
+def average_rank(diagnosis: Diagnosis) -> str:
+    shares = [f"{units.format_share(share)} {label}" for label, share in activity_shares(diagnosis).items()]
+    return f"The average rank: {', '.join(shares)}" if shares else "Nothing was measured."
 
 
 def featured(diagnoses: Sequence[Diagnosis], most: int) -> Sequence[Diagnosis]:

@@ -5,15 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from perfloom.diagnose import Diagnosis
 from perfloom.model.finding import Finding
-from perfloom.model.units import format_share, format_value
+from perfloom.model.units import format_share, format_value, fraction
 from perfloom.names import labelled_name
-from perfloom.report.headline import activity_shares, featured, run_facts
+from perfloom.report.headline import (
+    FINDINGS_IN_FULL,
+    FUNCTIONS_SHOWN,
+    MOST_FINDINGS,
+    NO_FINDING,
+    RUNS_IN_FULL,
+    average_rank,
+    featured,
+    run_facts,
+)
 from perfloom.report.text import printable
 
-_FUNCTIONS_SHOWN = 5
-_FINDINGS_IN_FULL = 3
-_MOST_FINDINGS = 20
-_RUNS_IN_FULL = 2
 # Markup, and what forges make into mentions, references, links, emoji and formulas even after a backslash.
 _ACTIVE = re.compile(r"[\\`*_~\[\]<>&|$@#{}]|![0-9]|:\S|www\.", re.IGNORECASE)
 
@@ -26,7 +31,7 @@ def to_markdown(
     blocks = [f"> **Warning:** {_prose(warning)}" for warning in warnings]
     if len(runs) > 1:
         blocks.append(_runs(runs))
-    for run in featured(runs, len(runs) if in_full else _RUNS_IN_FULL):
+    for run in featured(runs, len(runs) if in_full else RUNS_IN_FULL):
         blocks += _summary(run, in_full)
     return "\n\n".join(blocks) + "\n"
 
@@ -41,10 +46,9 @@ def _runs(runs: Sequence[Diagnosis]) -> str:
 
 
 def _summary(run: Diagnosis, in_full: bool) -> Iterator[str]:
-    shares = ", ".join(f"{format_share(share)} {label}" for label, share in activity_shares(run).items())
     yield f"## Performance of {_code(run.info.path) or 'the run'}"
     yield _prose(" · ".join(run_facts(run)))
-    yield f"The average rank: {shares}" if shares else "Nothing was measured."
+    yield average_rank(run)
     yield _functions(run)
     yield from _findings(run.findings, in_full)
     if missing := run.gpu and run.gpu.missing:
@@ -57,25 +61,25 @@ def _functions(run: Diagnosis) -> str:
     rows = [
         [
             _prose(format_value(row["exclusive"], top.unit)),
-            format_share(row["exclusive"] / top.total if top.total else None),
+            format_share(fraction(row["exclusive"], top.total)),
             _prose(format_value(row["inclusive"], top.unit)),
             _code(labelled_name(row["name"], row.get("label"))),
         ]
-        for row in top.rows.head(_FUNCTIONS_SHOWN).iter_rows(named=True)
+        for row in top.rows.head(FUNCTIONS_SHOWN).iter_rows(named=True)
     ]
     return _table(["Self", "Share", "Total"], ["Function"], rows)
 
 
 def _findings(findings: Sequence[Finding], in_full: bool) -> Iterator[str]:
     if not findings:
-        yield "No finding: no rule sees anything worth fixing."
+        yield NO_FINDING
         return
     yield "### What to fix first"
-    shown = findings if in_full else findings[:_MOST_FINDINGS]
+    shown = findings if in_full else findings[:MOST_FINDINGS]
     for number, finding in enumerate(shown, 1):
         gain = "unknown" if finding.gain is None else format_share(finding.gain)
         lines = [f"{number}. **Gain {gain}:** {_prose(finding.title)}"]
-        if in_full or number <= _FINDINGS_IN_FULL:
+        if in_full or number <= FINDINGS_IN_FULL:
             details = {"Where": finding.where, "Evidence": finding.evidence, "Advice": finding.advice}
             indent = " " * len(f"{number}. ")
             lines += [f"{indent}- {label}: {_prose(text)}" for label, text in details.items() if text]

@@ -17,11 +17,16 @@ from perfloom.model.finding import Finding
 from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace
 from perfloom.names import labelled_name
-from perfloom.report.headline import activity_shares, run_facts
-from perfloom.report.text import cut, printable
+from perfloom.report.headline import (
+    FINDINGS_IN_FULL,
+    FUNCTIONS_SHOWN,
+    NO_FINDING,
+    average_rank,
+    run_facts,
+)
+from perfloom.report.text import cut, format_shown, printable
 
 _ROWS, _COLUMNS, _WARNINGS = 10, 12, 5
-_FINDINGS_UNFOLDED = 3
 _LONGEST_TEXT, _LONGEST_CELL = 2000, 100
 # Without these classes, MathJax takes what lies between two dollar signs for a formula.
 _FRAME = Markup('<div class="tex2jax_ignore mathjax_ignore" style="max-width:60rem">{}</div>')
@@ -56,7 +61,7 @@ def _run(run: Profile | Trace) -> list[Markup]:
             f"launched {units.format_count(info.launches, 'time')}",
         ]
     elif info.kind == "trace":
-        facts.append(units.format_value(info.duration_s, units.SECONDS))
+        facts.append(units.format_seconds(info.duration_s))
         facts += [
             units.format_count(info.spans or 0, "span"),
             units.format_count(info.messages or 0, "message"),
@@ -92,19 +97,18 @@ def _ensemble(ensemble: Ensemble) -> list[Markup]:
 
 
 def _diagnosis(diagnosis: Diagnosis) -> list[Markup]:
-    shares = [f"{units.format_share(share)} {label}" for label, share in activity_shares(diagnosis).items()]
     findings = [_finding(finding) for finding in diagnosis.findings]
-    if more := findings[_FINDINGS_UNFOLDED:]:
+    if more := findings[FINDINGS_IN_FULL:]:
         folded = Markup("<details><summary>{} more</summary>{}</details>")
-        findings[_FINDINGS_UNFOLDED:] = [folded.format(len(more), Markup().join(more))]
+        findings[FINDINGS_IN_FULL:] = [folded.format(len(more), Markup().join(more))]
     missing = diagnosis.gpu.missing if diagnosis.gpu else None
     return [
         _heading("Diagnosis", diagnosis.info.path),
         _quiet(" · ".join(run_facts(diagnosis))),
-        _quiet(f"The average rank: {', '.join(shares)}" if shares else "Nothing was measured."),
-        *(findings or [_quiet("No finding: no rule sees anything worth fixing.")]),
+        _quiet(average_rank(diagnosis)),
+        *(findings or [_quiet(NO_FINDING)]),
         *([_quiet(missing.sentence), _quiet(missing.command)] if missing else []),
-        *_functions(diagnosis.top, _ROWS // 2),
+        *_functions(diagnosis.top, FUNCTIONS_SHOWN),
         *_warnings(diagnosis.info.warnings),
     ]
 
@@ -121,12 +125,12 @@ def _functions(top: analysis.Top, most: int) -> list[Markup]:
         [
             _cell(labelled_name(row["name"], row.get("label"))),
             _cell(units.format_value(row["exclusive"], top.unit), "right"),
-            _cell(units.format_share(row["exclusive"] / top.total if top.total else None), "right"),
+            _cell(units.format_share(units.fraction(row["exclusive"], top.total)), "right"),
             _cell(units.format_value(row["inclusive"], top.unit), "right"),
         ]
         for row in top.rows.head(most).iter_rows(named=True)
     ]
-    shown = f"{len(rows)} of " * (len(rows) < top.functions) + units.format_count(top.functions, "function")
+    shown = format_shown(len(rows), top.functions, "function")
     return [
         _table(["Function", "Self", "Share", "Total"], rows),
         _quiet(f"{top.metric} over all locations; {shown}"),

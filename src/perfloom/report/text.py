@@ -1,8 +1,11 @@
-"""Users' text as every form of the report shows it."""
+"""Users' text and a few phrases, as every form of the report shows them."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
+
+from perfloom.model.units import format_count, format_seconds
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +29,20 @@ def cut_middle(name: str, longest: int) -> str:
     """Kernels differ at the end of their names, in a lambda's number or a label."""
     end = longest // 2
     return name if len(name) <= longest else f"{name[: longest - end - 1]}…{name[-end:]}"
+
+
+def format_shown(most: int, count: int, noun: str) -> str:
+    """As in "10 of 25 kernels". 0 shows all."""
+    return f"{most:,} of " * (0 < most < count) + format_count(count, noun)
+
+
+def format_matched(share: float | None) -> str:
+    """Rounds down, so that 100% means all."""
+    return "-" if share is None else "100%" if share == 1 else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
+
+
+def format_microseconds(time: float | None) -> str:
+    return format_seconds(time and time / 1e6)
 
 
 def labels_in(rows: "pl.DataFrame") -> Labels:

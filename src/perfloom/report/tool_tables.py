@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from perfloom.compare.overheads import Overhead, Overheads
 from perfloom.compare.tool_comparison import Tool, ToolComparison
-from perfloom.model.units import BYTES, SECONDS, format_share, format_value
+from perfloom.model.units import BYTES, format_seconds, format_share, format_value
 
 _MOST_EDGES_LISTED = 20
 
@@ -56,12 +56,12 @@ def _costs(measured: Overheads) -> Iterator[TextTable]:
         [
             [
                 run.name,
-                format_value(run.seconds, SECONDS),
+                format_seconds(run.seconds),
                 _change(run.overhead),
                 _interval(run),
                 format_value(run.peak_bytes, BYTES),
                 format_value(run.raw_bytes, BYTES),
-                format_value(run.convert_s, SECONDS),
+                format_seconds(run.convert_s),
             ]
             for run in measured.overhead
         ],

@@ -3,10 +3,10 @@
 import math
 import os
 
-from perfloom.model.units import format_value
 from perfloom.openmp import Advice
 from perfloom.report.page.render import render_page
 from perfloom.report.terminal.omp_variants import left_out_lines, verdict_lines
+from perfloom.report.text import format_microseconds
 
 
 def write_advice_page(advice: Advice, path: str | os.PathLike[str]) -> None:
@@ -23,7 +23,7 @@ def write_advice_page(advice: Advice, path: str | os.PathLike[str]) -> None:
     render_page(
         "advice.html",
         path,
-        filters={"time": lambda microseconds: format_value(microseconds / 1e6, "s")},
+        filters={"time": format_microseconds},
         advice=advice,
         loops=loops,
         patch=advice.patch.decode(errors="replace").splitlines(),

@@ -5,7 +5,7 @@ import os
 from perfloom.merge import Merged
 from perfloom.model.units import format_count
 from perfloom.report.page.render import render_page
-from perfloom.report.terminal.merge import format_matched
+from perfloom.report.text import format_matched
 
 _MOST_RANKS = 200
 

@@ -8,7 +8,7 @@ from perfloom.analysis.lane_marks import Marks
 from perfloom.analysis.lanes import NOTHING, Lanes
 from perfloom.analysis.replay.dependencies import KINDS
 from perfloom.model.locations import LocationKind
-from perfloom.model.units import SECONDS, format_value
+from perfloom.model.units import format_seconds
 from perfloom.report.page.flame import named
 from perfloom.report.text import Labels
 
@@ -59,7 +59,7 @@ def thinned(lanes: Lanes, marks: Marks | None) -> list[str]:
     if lanes.left_out:
         parts.append(f"{len(lanes.lanes):,} of {len(lanes.lanes) + lanes.left_out:,} locations")
     if any(lane.detail for lane in lanes.lanes):
-        spacing, detail = (format_value(it / 1e9, SECONDS) for it in (lanes.spacing, np.ptp(lanes.detail)))
+        spacing, detail = (format_seconds(it / 1e9) for it in (lanes.spacing, np.ptp(lanes.detail)))
         parts.append(f"busy lanes sampled about every {spacing}, but for {detail} in full detail")
     if marks:
         sorts = {"messages": marks.messages, "waits": marks.waits, "stays of the critical path": marks.path}

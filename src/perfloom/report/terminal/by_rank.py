@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import polars as pl
 from rich.console import Group, RenderableType
 
-from perfloom.model.units import format_count, format_ranks, format_share, format_value
+from perfloom.model.units import format_count, format_ranks, format_seconds, format_share, format_value
 from perfloom.report.terminal.parts import bar, function_name, plain, table
-from perfloom.report.terminal.strips import both_ends, by_rank, format_shown, seconds
+from perfloom.report.terminal.strips import both_ends, by_rank
+from perfloom.report.text import format_shown
 
 
 def idle_view(rows: pl.DataFrame, most: int) -> RenderableType:
@@ -64,6 +65,6 @@ def _rank_table(rows: pl.DataFrame, times: Mapping[str, str], share: str, most: 
         if row is None:
             grid.add_row(f"{rows.height - most:,} more", style="dim")
         else:
-            cells = (seconds(row[column]) for column in times)
+            cells = (format_seconds(row[column]) for column in times)
             grid.add_row(str(row["rank"]), *cells, format_share(row[share]), bar(row[share]))
     return grid

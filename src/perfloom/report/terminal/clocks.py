@@ -4,7 +4,7 @@ import polars as pl
 from rich.console import Group, RenderableType
 
 from perfloom.analysis.clocks import ClockSkew
-from perfloom.model.units import SECONDS, format_count, format_value
+from perfloom.model.units import format_count, format_seconds
 from perfloom.report.terminal.parts import plain, table
 
 
@@ -15,7 +15,7 @@ def clocks_view(skew: ClockSkew, count: int) -> RenderableType:
     grid = table(">Rank", ">Ahead by", ">Gains a second")
     farthest = skew.rows.sort(pl.col("offset_s").abs(), descending=True, maintain_order=True)
     for rank, offset, drift in farthest.head(count or skew.rows.height).sort("rank").iter_rows():
-        grid.add_row(str(rank), format_value(offset, SECONDS), format_value(drift, SECONDS))
+        grid.add_row(str(rank), format_seconds(offset), format_seconds(drift))
     headline = (
         f"The clocks differ. Of {calls}, {skew.violations:,} end before the call that they wait for begins, "
         f"and {skew.remaining:,} once corrected."

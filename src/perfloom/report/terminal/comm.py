@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from rich.console import Group, RenderableType
 
-from perfloom.model.units import BYTES, format_count, format_share, format_value
+from perfloom.model.units import BYTES, format_count, format_seconds, format_share, format_value
 from perfloom.report.terminal.parts import bar, plain, table
-from perfloom.report.terminal.strips import seconds, shades, sparkline
+from perfloom.report.terminal.strips import shades, sparkline
 
 _MOST_BLOCKS = 16
 
@@ -30,7 +30,7 @@ def comm_view(
         "",
         _sizes(sizes),
         "",
-        plain(f"{weight.capitalize()} sent, 0 s to {seconds(over_time['end'][-1])}  ", "dim")
+        plain(f"{weight.capitalize()} sent, 0 s to {format_seconds(over_time['end'][-1])}  ", "dim")
         + sparkline(over_time[f"{weight}_sent"]),
     )
 

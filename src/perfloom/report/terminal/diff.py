@@ -1,11 +1,10 @@
 """The view of `perfloom diff`."""
 
 from rich.console import Group, RenderableType
-from rich.text import Text
 
 from perfloom.compare.difference import Difference
 from perfloom.report.changes import Line, listing, side_facts, verdict
-from perfloom.report.terminal.parts import facts, plain, table
+from perfloom.report.terminal.parts import facts, one_line, plain, table
 
 _STYLES = {"slower": "red", "appeared": "red", "faster": "blue", "vanished": "blue"}
 _WIDE = 110
@@ -35,8 +34,6 @@ def _changes(lines: list[Line], heading: str, width: int) -> RenderableType:
     grid = table(*columns.values(), heading)
     for line in lines:
         styles = {"status": _STYLES[line.status], "change": _STYLES[line.status], "margin": "dim"}
-        name = Text.assemble(
-            plain(line.name), " ", plain(line.note, "dim"), no_wrap=True, overflow="ellipsis"
-        )
+        name = one_line(f"{line.name} ").append(plain(line.note, "dim"))
         grid.add_row(*(plain(getattr(line, field), styles.get(field, "")) for field in columns), name)
     return grid

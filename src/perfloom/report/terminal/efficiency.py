@@ -4,7 +4,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from perfloom.analysis.pop import Efficiency
-from perfloom.model.units import SECONDS, format_count, format_value
+from perfloom.model.units import format_count, format_seconds
 from perfloom.report.terminal.parts import plain, table
 
 # A factor is the product of those indented under it.
@@ -35,7 +35,7 @@ def efficiency_view(result: Efficiency) -> RenderableType:
         is_scaling = column.endswith("scalability") or column == "global_efficiency"
         if not is_scaling or (several and runs[column].count()):
             grid.add_row(label if several else label[2:], *map(_factor, runs[column]))
-    grid.add_row("Run time", *(format_value(time, SECONDS) for time in runs["run_time_s"]), style="dim")
+    grid.add_row("Run time", *(format_seconds(time) for time in runs["run_time_s"]), style="dim")
     if several:
         grid.add_row("Speed-up", *(f"{speedup:.2f}" for speedup in runs["speedup"]), style="dim")
     return grid

@@ -6,9 +6,8 @@ import polars as pl
 from rich.console import Group, RenderableType
 
 from perfloom.analysis.gpu_timeline import IDLE_REASONS, GpuTimeline
-from perfloom.model.units import format_share
+from perfloom.model.units import format_seconds, format_share, fraction
 from perfloom.report.terminal.parts import bar, function_name, plain, table
-from perfloom.report.terminal.strips import seconds
 
 
 def gpu_view(timeline: GpuTimeline, most: int) -> RenderableType:
@@ -22,18 +21,21 @@ def gpu_view(timeline: GpuTimeline, most: int) -> RenderableType:
 def _devices(devices: pl.DataFrame, most: int) -> RenderableType:
     grid = table(">Rank", ">GPU", ">Run", ">Busy", "", ">Compute", ">Copies", ">hidden", ">Comm.", ">hidden")
     for row in _first(devices, most):
-        busy = _share(row["busy"], row["span"])
+        busy = fraction(row["busy"], row["span"])
         transfers = [
             cell
             for work in ("copy", "communication")
-            for cell in (seconds(row[work] or None), format_share(_share(row[f"{work}_overlap"], row[work])))
+            for cell in (
+                format_seconds(row[work] or None),
+                format_share(fraction(row[f"{work}_overlap"], row[work])),
+            )
         ]
         grid.add_row(
             *_gpu(row),
-            seconds(row["span"]),
+            format_seconds(row["span"]),
             format_share(busy),
             bar(busy),
-            seconds(row["compute"]),
+            format_seconds(row["compute"]),
             *transfers,
         )
     return Group(grid, *_more(devices, most, "GPUs"))
@@ -45,7 +47,7 @@ def _idle(devices: pl.DataFrame) -> RenderableType:
     for cause in sorted(IDLE_REASONS, key=lambda cause: -mean[f"idle_{cause}"]):
         if idle := mean[f"idle_{cause}"]:
             grid.add_row(
-                seconds(idle),
+                format_seconds(idle),
                 format_share(idle / mean["span"]),
                 bar(idle / mean["span"]),
                 IDLE_REASONS[cause],
@@ -57,10 +59,10 @@ def _kernels(kernels: pl.DataFrame, most: int) -> RenderableType:
     grid = table(">Time", ">Host waits", ">Launches", ">Mean delay", "*Kernel or copy")
     for row in _first(kernels, most):
         grid.add_row(
-            seconds(row["time"]),
-            seconds(row["waited"]),
+            format_seconds(row["time"]),
+            format_seconds(row["waited"]),
             f"{row['launches']:,}",
-            seconds(row["mean_delay"]),
+            format_seconds(row["mean_delay"]),
             function_name(row["name"], label=row["label"]),
         )
     return Group(grid, *_more(kernels, most, "kernels and copies"))
@@ -72,7 +74,12 @@ def _stragglers(stragglers: pl.DataFrame, most: int) -> RenderableType:
         return plain("No straggler: no GPU keeps the others waiting for 2% of the run.")
     grid = table(">Rank", ">GPU", ">Compute", ">Waits", ">Keeps the others waiting")
     for row in _first(marked, most):
-        grid.add_row(*_gpu(row), seconds(row["compute"]), seconds(row["waiting"]), seconds(row["excess"]))
+        grid.add_row(
+            *_gpu(row),
+            format_seconds(row["compute"]),
+            format_seconds(row["waiting"]),
+            format_seconds(row["excess"]),
+        )
     return Group(grid, *_more(marked, most, "stragglers"))
 
 
@@ -90,7 +97,3 @@ def _more(rows: pl.DataFrame, most: int, noun: str) -> list[RenderableType]:
 
 def _gpu(row: dict[str, Any]) -> tuple[str, str]:
     return "-" if row["rank"] is None else str(row["rank"]), str(row["device"])
-
-
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -3,9 +3,10 @@
 from rich.console import Group, RenderableType
 
 from perfloom.gpu import GpuDiagnosis
-from perfloom.model.units import SECONDS, format_count, format_share, format_value
+from perfloom.model.units import format_seconds, format_share
 from perfloom.report.terminal.parts import bar, one_line, plain, table
 from perfloom.report.terminal.summary import findings_view
+from perfloom.report.text import format_shown
 
 _UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp64": "FP64", "special": "SFU"}
 
@@ -18,7 +19,7 @@ def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rend
         unit = f"{_UNITS.get(row['limit'], row['limit'])} {format_share(row['load'])}"
         bound = "" if row["bound"] is None else f"latency ({unit})" if row["bound"] == "latency" else unit
         grid.add_row(
-            "?" if row["total_s"] is None else format_value(row["total_s"], SECONDS),
+            "?" if row["total_s"] is None else format_seconds(row["total_s"]),
             format_share(row["share"]),
             bar(row["share"]),
             f"{row['launches']:,}",
@@ -27,13 +28,13 @@ def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rend
         )
     run = "their durations are not all known"
     if diagnosis.run_time is not None:
-        time = format_value(diagnosis.run_time, SECONDS)
+        time = format_seconds(diagnosis.run_time)
         run = (
             f"the run takes {time}"
             if diagnosis.has_timeline
             else f"without a timeline, the run is their sum: {time}"
         )
-    shown = f"{most:,} of " * (0 < most < kernels.height) + format_count(kernels.height, "kernel")
+    shown = format_shown(most, kernels.height, "kernel")
     return Group(
         plain(f"{shown}; {run}", "dim"), grid, "", findings_view(diagnosis.findings, in_full=in_full)
     )

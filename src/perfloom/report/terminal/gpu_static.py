@@ -3,9 +3,10 @@
 from rich.console import Group, RenderableType
 
 from perfloom.gpu import GpuDiagnosis
-from perfloom.model.units import BYTES, format_count, format_value
+from perfloom.model.units import BYTES, format_value
 from perfloom.report.terminal.parts import one_line, plain, table
 from perfloom.report.terminal.summary import findings_view
+from perfloom.report.text import format_shown
 
 
 def static_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> RenderableType:
@@ -18,7 +19,7 @@ def static_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rendera
             row["architecture"] or "?",
             one_line(row["short_name"]),
         )
-    shown = f"{most:,} of " * (0 < most < kernels.height) + format_count(kernels.height, "kernel")
+    shown = format_shown(most, kernels.height, "kernel")
     return Group(
         plain(f"{shown}; gains are unknown without a report or a timeline of a run", "dim"),
         grid,

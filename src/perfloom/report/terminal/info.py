@@ -22,7 +22,7 @@ def info_view(info: Info) -> RenderableType:
         rows[-1] = ("Kernels", f"{info.nodes:,}, launched {units.format_count(info.launches or 0, 'time')}")
     if info.kind == "trace":
         rows += [
-            ("Duration", units.format_value(info.duration_s, units.SECONDS)),
+            ("Duration", units.format_seconds(info.duration_s)),
             ("Spans", f"{info.spans:,}"),
             ("Messages", f"{info.messages:,} with {units.format_value(info.bytes_sent, units.BYTES)}"),
             ("Collectives", f"{info.collectives:,} calls"),

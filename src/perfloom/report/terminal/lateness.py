@@ -4,9 +4,9 @@ import polars as pl
 from rich.console import Group, RenderableType
 
 from perfloom.analysis.logical_steps import Lateness
-from perfloom.model.units import format_count, format_share
+from perfloom.model.units import format_count, format_seconds, format_share
 from perfloom.report.terminal.parts import bar, function_name, plain, table
-from perfloom.report.terminal.strips import by_rank, seconds, sparkline
+from perfloom.report.terminal.strips import by_rank, sparkline
 
 
 def lateness_view(found: Lateness, most: int) -> RenderableType:
@@ -15,13 +15,15 @@ def lateness_view(found: Lateness, most: int) -> RenderableType:
     if found.causes.is_empty():
         return plain(f"{size}; no operation ends later than the others of its step")
     worst = found.rows.row(found.rows["lateness"].arg_max() or 0, named=True)
-    latest = f"rank {worst['rank']} is latest, by {seconds(worst['lateness'])} at step {worst['step']:,}"
+    latest = (
+        f"rank {worst['rank']} is latest, by {format_seconds(worst['lateness'])} at step {worst['step']:,}"
+    )
     grid = table(">Added", ">Share", "", ">Times", ">Rank", "In", "*Function")
     total = found.causes["differential"].sum()
     for rank, kind, name, added, times in found.causes.head(most or found.causes.height).iter_rows():
         share = added / total
         grid.add_row(
-            seconds(added),
+            format_seconds(added),
             format_share(share),
             bar(share),
             f"{times:,}",

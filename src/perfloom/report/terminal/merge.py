@@ -1,6 +1,5 @@
 """The views of `perfloom merge`."""
 
-import math
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -11,16 +10,12 @@ from rich.console import Group, RenderableType
 
 from perfloom.model.units import format_count, format_share
 from perfloom.report.terminal.parts import plain, table
+from perfloom.report.text import format_matched
 
 if TYPE_CHECKING:
     from perfloom.merge import Merged, Plan
 
 _WORST_RANKS = 8
-
-
-def format_matched(share: float | None) -> str:
-    """Rounds down, so that 100% means all."""
-    return "-" if share is None else "100%" if share == 1 else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 
 def merge_view(merged: "Merged", written: Sequence[Path]) -> RenderableType:

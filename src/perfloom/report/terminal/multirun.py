@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from perfloom.model.metric import Metric
 from perfloom.model.units import format_value
 from perfloom.report.terminal.parts import function_name, plain, table
-from perfloom.report.terminal.strips import format_shown
+from perfloom.report.text import format_shown
 
 _MOST_COLUMNS = 7
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from perfloom.model.units import format_value
 from perfloom.openmp import Advice, LoopAdvice, Measurement
 from perfloom.report.terminal.omp_variants import left_out_lines, verdict_lines
 from perfloom.report.terminal.parts import facts, plain, table
-from perfloom.report.text import printable
+from perfloom.report.text import format_microseconds, printable
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -32,16 +31,14 @@ def advice_view(advice: Advice, output: Path | None, *, applied: bool) -> Group:
     return Group(*parts, Text(), plain(state + (f" The patch is in {output}." if output else "")))
 
 
-def _time(microseconds: float | None) -> str:
-    return format_value(microseconds and microseconds / 1e6, "s")
-
-
 def _measured(found: Measurement | None) -> tuple[str, str]:
     if found is None:
         return "-", ""
     if found.time_us is None:
         return found.status.replace("no_gpu", "no GPU"), ""
-    return _time(found.time_us), f"{_time(found.least_us)} to {_time(found.most_us)}"
+    return format_microseconds(
+        found.time_us
+    ), f"{format_microseconds(found.least_us)} to {format_microseconds(found.most_us)}"
 
 
 def _ranking(loop: LoopAdvice) -> Iterator[RenderableType]:
@@ -51,8 +48,11 @@ def _ranking(loop: LoopAdvice) -> Iterator[RenderableType]:
     grid = table("  Variant", ">Predicted", ">80% interval", *[">Measured", ">Range"] * is_measured)
     for each in loop.ranking:
         is_chosen = each.variant is loop.chosen
-        cells = [f"{'>' if is_chosen else ' '} {each.variant.name}", _time(each.predicted_us)]
-        cells += [f"{_time(each.low_us)} to {_time(each.high_us)}", *_measured(each.measured) * is_measured]
+        cells = [f"{'>' if is_chosen else ' '} {each.variant.name}", format_microseconds(each.predicted_us)]
+        cells += [
+            f"{format_microseconds(each.low_us)} to {format_microseconds(each.high_us)}",
+            *_measured(each.measured) * is_measured,
+        ]
         grid.add_row(*map(plain, cells), style="bold" if is_chosen else None)
     yield grid
     for each in (it for it in loop.ranking if it.measured and it.measured.cause):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 
-from perfloom.model.units import format_count, format_value
+from perfloom.model.units import format_count
 from perfloom.report.terminal.parts import facts, plain, table
+from perfloom.report.text import format_microseconds
 
 if TYPE_CHECKING:
     from perfloom.openmp import Evaluation, Graph, Predictions, Training
@@ -65,9 +66,7 @@ def predictions_view(found: "Predictions", output: Path | None) -> RenderableTyp
         return plain(f"Wrote {format_count(len(found.rows), 'prediction')} to {output}")
     grid = table("Function", "Variant", "Sizes", ">Predicted", ">80% interval")
     for row in found.rows.head(_MOST_ROWS).rename(lambda name: name.strip().lower()).iter_rows(named=True):
-        time, low, high = (
-            format_value(row[name] / 1e6, "s") for name in ("predicted_us", "low_us", "high_us")
-        )
+        time, low, high = (format_microseconds(row[name]) for name in ("predicted_us", "low_us", "high_us"))
         grid.add_row(
             *(plain(row[name]) for name in ("function", "variant", "sizes")), time, f"{low} to {high}"
         )

@@ -5,31 +5,41 @@ import polars as pl
 from rich.console import Group, RenderableType
 
 from perfloom.analysis.periods import Iterations
-from perfloom.model.units import format_count, format_share
+from perfloom.model.units import format_count, format_seconds, format_share
 from perfloom.names import short_name
 from perfloom.report.terminal.parts import facts, function_name, plain, table
-from perfloom.report.terminal.strips import format_shown, seconds, sparkline
-from perfloom.report.text import labels_in
+from perfloom.report.terminal.strips import sparkline
+from perfloom.report.text import format_shown, labels_in
 
 
 def time_profile_view(rows: pl.DataFrame, bins: int, duration: float, most: int) -> RenderableType:
     totals = rows.group_by("name", maintain_order=True).agg(pl.col("time").sum(), "bin", "share")
     totals = totals.sort("time", descending=True, maintain_order=True)
-    grid, whole = table(">Self", ">Share", f"0 s to {seconds(duration)}", "*Function"), rows["time"].sum()
+    grid, whole = (
+        table(">Self", ">Share", f"0 s to {format_seconds(duration)}", "*Function"),
+        rows["time"].sum(),
+    )
     labels = labels_in(rows)
     for name, time, in_bins, shares in totals.head(most or totals.height).iter_rows():
         line = sparkline(np.bincount(in_bins, shares, bins), top=1)
         grid.add_row(
-            seconds(time), format_share(time / whole), line, function_name(name, label=labels.get(name))
+            format_seconds(time),
+            format_share(time / whole),
+            line,
+            function_name(name, label=labels.get(name)),
         )
     shown = format_shown(most, totals.height, "function")
-    return Group(plain(f"Each function's share of each {seconds(duration / bins)}; {shown}", "dim"), grid)
+    return Group(
+        plain(f"Each function's share of each {format_seconds(duration / bins)}; {shown}", "dim"), grid
+    )
 
 
 def iterations_view(found: Iterations, most: int) -> RenderableType:
     rows, duration = found.rows, found.rows["duration"].to_numpy()
     typical = float(np.median(duration))
-    spread = f"median {seconds(typical)}, from {seconds(duration.min())} to {seconds(duration.max())}"
+    spread = "median {}, from {} to {}".format(
+        *map(format_seconds, (typical, duration.min(), duration.max()))
+    )
     summary = facts(
         [
             ("Each begins with", " > ".join(map(short_name, found.path)) + " (detected)" * found.detected),
@@ -44,7 +54,7 @@ def iterations_view(found: Iterations, most: int) -> RenderableType:
             str(row["iteration"]),
             f"{row['start']:.6f}",
             f"{row['end']:.6f}",
-            seconds(row["duration"]),
+            format_seconds(row["duration"]),
             f"{row['duration'] / typical:.2f}" if typical else "-",
             f"{row['calls']:,}",
         )

@@ -1,5 +1,6 @@
 """The views of `perfloom pgo`."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,8 @@ from perfloom.pgo.results import Inspection, Matching, Staleness
 from perfloom.report.terminal.parts import bar, function_name, plain, table
 
 _SKIPPED_SHOWN = 3
+# What BOLT appends to a local symbol: perhaps its file, and a number.
+_LOCAL = re.compile(r"(/[^/]+)?/\d+$")
 
 
 def match_view(matching: Matching, output: Path) -> RenderableType:
@@ -41,7 +44,7 @@ def _staleness(staleness: Staleness, matching: Matching | None, rows: int) -> Re
         share = samples / staleness.samples
         cells = [plain(f"{samples:,}"), plain(format_share(share)), bar(share), plain(state)]
         level = [plain(matched.get(name, "-"))] if matching else []
-        grid.add_row(function_name(name.partition("/")[0]), *cells, *level)
+        grid.add_row(function_name(_LOCAL.sub("", name)), *cells, *level)
     return Group(title, grid)
 
 

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from rich.console import RenderableType
 from rich.text import Text
 
-from perfloom.model.units import SECONDS, format_count, format_value
 from perfloom.report.terminal.parts import plain
 
 WIDTH = 50
@@ -32,14 +31,6 @@ def _levels(values: ArrayLike, top: float | None, glyphs: str) -> Text:
     scale = (len(glyphs) - 1) / (top or np.max(values) or 1)
     levels = np.clip(np.ceil(np.multiply(values, scale) - 1e-9), 0, len(glyphs) - 1).astype(int)
     return Text.assemble(*((glyphs[level], "cyan" if level else "dim") for level in levels), no_wrap=True)
-
-
-def seconds(value: float | None) -> str:
-    return format_value(value, SECONDS)
-
-
-def format_shown(most: int, count: int, noun: str) -> str:
-    return f"{most:,} of " * (0 < most < count) + format_count(count, noun)
 
 
 def both_ends(table: pl.DataFrame, most: int) -> list[dict[str, float] | None]:

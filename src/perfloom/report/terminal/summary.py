@@ -11,31 +11,32 @@ from rich.text import Text
 from perfloom.diagnose import Diagnosis
 from perfloom.model.finding import Finding
 from perfloom.model.units import format_share, format_value
-from perfloom.report.headline import activity_shares, featured, run_facts
+from perfloom.report.headline import (
+    FINDINGS_IN_FULL,
+    FUNCTIONS_SHOWN,
+    MOST_FINDINGS,
+    NO_FINDING,
+    RUNS_IN_FULL,
+    average_rank,
+    featured,
+    run_facts,
+)
 from perfloom.report.terminal.parts import console, plain, table
 from perfloom.report.terminal.top import function_table
 
 if TYPE_CHECKING:
     from perfloom.gpu.collecting import Missing
 
-_FUNCTIONS_SHOWN = 5
-_FINDINGS_IN_FULL = 3
-_MOST_FINDINGS = 20
-_RUNS_IN_FULL = 2
-
 
 def print_summary(diagnosis: Diagnosis, *, in_full: bool = False) -> None:
     """Findings after the third get one line each, unless `in_full`."""
-    shares = ", ".join(
-        f"{format_share(share)} {label}" for label, share in activity_shares(diagnosis).items()
-    )
     console().print(
         Group(
             plain(diagnosis.info.path or "", "bold"),
             plain(" · ".join(run_facts(diagnosis)), "dim"),
-            plain(f"The average rank: {shares}" if shares else "Nothing was measured."),
+            plain(average_rank(diagnosis)),
             "",
-            function_table(diagnosis.top, _FUNCTIONS_SHOWN),
+            function_table(diagnosis.top, FUNCTIONS_SHOWN),
             "",
             findings_view(diagnosis.findings, in_full=in_full),
         )
@@ -66,26 +67,26 @@ def print_runs(diagnoses: Sequence[Diagnosis], *, in_full: bool = False) -> None
             plain(Path(each.info.path or "").name),
         )
     console().print(grid)
-    for each in featured(diagnoses, len(diagnoses) if in_full else _RUNS_IN_FULL):
+    for each in featured(diagnoses, len(diagnoses) if in_full else RUNS_IN_FULL):
         console().print()
         print_summary(each, in_full=in_full)
 
 
 def findings_view(findings: Sequence[Finding], *, in_full: bool = False) -> RenderableType:
     if not findings:
-        return plain("No finding: no rule sees anything worth fixing.")
+        return plain(NO_FINDING)
     grid = Table(box=None, pad_edge=False, header_style="bold")
     grid.add_column("Gain", justify="right", style="bold green", no_wrap=True)
     grid.add_column("What to fix first", overflow="fold")
-    for place, finding in enumerate(findings if in_full else findings[:_MOST_FINDINGS]):
+    for place, finding in enumerate(findings if in_full else findings[:MOST_FINDINGS]):
         lines = [plain(finding.title, "bold")]
-        if in_full or place < _FINDINGS_IN_FULL:
+        if in_full or place < FINDINGS_IN_FULL:
             lines += [
                 plain(finding.where, "dim"),
                 plain(finding.evidence),
                 plain(f"→ {finding.advice}", "cyan"),
             ]
         grid.add_row("?" if finding.gain is None else format_share(finding.gain), Text("\n").join(lines))
-    if not in_full and (more := len(findings) - _MOST_FINDINGS) > 0:
+    if not in_full and (more := len(findings) - MOST_FINDINGS) > 0:
         grid.add_row("", plain(f"and {more:,} more; --all lists them", "dim"))
     return grid

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from rich.text import Text
 
-from perfloom.model.units import format_share, format_value
+from perfloom.model.units import format_share, format_value, fraction
 from perfloom.report.terminal.parts import function_name, plain
 from perfloom.report.text import labels_in
 
@@ -25,7 +25,7 @@ def tree_lines(nodes: pl.DataFrame, unit: str | None, total: float | None) -> It
         indent = "".join(guides) if depth <= _DEEPEST_DRAWN else f"{f'[{depth}]':>{2 * _DEEPEST_DRAWN - 3}} "
         branch = "" if depth == 0 else "└ " if is_last else "├ "
         guides += ["  " if is_last else "│ "] * (depth > 0)
-        share = inclusive / total if total else None
+        share = fraction(inclusive, total)
         own_share = abs(exclusive / total) if total else 0
         with_callees, own = format_value(inclusive, unit), format_value(exclusive, unit)
         yield Text.assemble(

@@ -9,10 +9,9 @@ from rich.text import Text
 from perfloom.analysis.critical import CriticalPath
 from perfloom.analysis.hypothetical import WhatIf
 from perfloom.analysis.wait_states import Waits
-from perfloom.model.units import format_count, format_ranks, format_share
+from perfloom.model.units import format_count, format_ranks, format_seconds, format_share, fraction
 from perfloom.names import short_name
-from perfloom.report.terminal.parts import bar, facts, plain, table
-from perfloom.report.terminal.strips import seconds
+from perfloom.report.terminal.parts import bar, facts, one_line, plain, table
 
 _CALLERS_SHOWN = 2
 _RANKS_SHOWN = 4
@@ -41,14 +40,14 @@ def waits_view(waits: Waits, count: int) -> RenderableType:
     for row in causes.head(count or causes.height).iter_rows(named=True):
         blamed.add_row(
             *_amount(row["total"], whole),
-            format_share(row["indirect_s"] / row["total"] if row["total"] else None),
+            format_share(fraction(row["indirect_s"], row["total"])),
             format_ranks(row["cause_rank"], most_ranges=2),
             plain(short_name(row["name"])),
             _call_path(row["cause_call_path"]),
         )
     headline = (
         f"{format_count(waits.ranks, 'rank')} wait for {format_share(waits.waiting_s / whole)} of a run of "
-        f"{seconds(waits.run_time_s)}; times are summed over ranks"
+        f"{format_seconds(waits.run_time_s)}; times are summed over ranks"
     )
     return Group(plain(headline, "dim"), kinds, "", blamed)
 
@@ -58,15 +57,15 @@ def critical_path_view(path: CriticalPath, count: int) -> RenderableType:
     for row in path.rows.head(count or path.rows.height).iter_rows(named=True):
         grid.add_row(
             *_amount(row["time_s"], path.length_s),
-            seconds(row["mean_s"]),
-            seconds(row["imbalance_s"]),
+            format_seconds(row["mean_s"]),
+            format_seconds(row["imbalance_s"]),
             _call_path(row["call_path"]),
         )
     ranks = ", ".join(
         f"{format_share(time / path.length_s)} on rank {rank}"
         for rank, time in path.by_rank.head(_RANKS_SHOWN).iter_rows()
     )
-    headline = f"{seconds(path.length_s)} in {format_count(path.segments.height, 'segment')}: {ranks}"
+    headline = f"{format_seconds(path.length_s)} in {format_count(path.segments.height, 'segment')}: {ranks}"
     return Group(plain(headline, "dim"), grid)
 
 
@@ -75,20 +74,18 @@ def what_if_view(result: WhatIf) -> RenderableType:
     saved = abs(result.run_time_s - result.predicted_s)
     return facts(
         [
-            ("Recorded", seconds(result.run_time_s)),
-            ("Predicted", seconds(result.predicted_s)),
-            (change, f"{seconds(saved)}, {format_share(abs(result.gain))} of the run"),
+            ("Recorded", format_seconds(result.run_time_s)),
+            ("Predicted", format_seconds(result.predicted_s)),
+            (change, f"{format_seconds(saved)}, {format_share(abs(result.gain))} of the run"),
         ]
     )
 
 
 def _amount(time: float, whole: float) -> tuple[str, str, Text]:
-    return seconds(time), format_share(time / whole), bar(time / whole)
+    return format_seconds(time), format_share(time / whole), bar(time / whole)
 
 
 def _call_path(names: Sequence[str]) -> Text:
     """The function first, so that it is its callers that a narrow screen cuts off."""
     *callers, function = map(short_name, names[-_CALLERS_SHOWN - 1 :])
-    text = Text.assemble(plain(function), *(plain(f" < {caller}", "dim") for caller in callers[::-1]))
-    text.no_wrap, text.overflow = True, "ellipsis"
-    return text
+    return one_line(function).append(plain("".join(f" < {caller}" for caller in callers[::-1]), "dim"))
