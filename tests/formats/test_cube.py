@@ -1,6 +1,8 @@
 import csv
 import gzip
 import re
+import struct
+import tarfile
 import warnings
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 import perfloom as pf
 from perfloom.errors import InputError
-from tests.support import need_module
+from tests.support import capped, need_module
 from tests.support.builders import costs_of
 from tests.support.cube import Stored, cube_members, process, write_archive
 from tests.support.damage import refusals
@@ -40,7 +42,7 @@ def matrix(profile, metric, scope):
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("dense", [False, True])
-@pytest.mark.parametrize("compressed", [None, "Q", "I"])
+@pytest.mark.parametrize("compressed", [None, "Q", "q", "I"])
 def test_every_layout_keeps_the_roots_own_time(cubex, order, dense, compressed):
     profile = pf.read(cubex(order=order, dense=dense, compressed=compressed))
     assert costs_of(profile) == EXCLUSIVE
@@ -175,6 +177,87 @@ def test_bad_members_are_named(tmp_path, change, cause):
     members = {name: each for name, each in (cube_members(PATHS, METRICS, RANKS) | change).items() if each}
     with pytest.raises(InputError, match=cause):
         pf.read(write_archive(tmp_path / "bad.cubex", members))
+
+
+def edited(tmp_path, old, new, metrics=METRICS, paths=PATHS):
+    members = cube_members(paths, metrics, RANKS)
+    assert old in members["anchor.xml"]
+    members["anchor.xml"] = members["anchor.xml"].replace(old, new)
+    return write_archive(tmp_path / "edited.cubex", members)
+
+
+def test_a_simple_metric_lists_call_paths_by_their_ids(tmp_path):
+    rows = {"main": [1, 0], "main;a": [2, 0], "main;b": [4, 0]}
+    file = edited(tmp_path, b'<cnode id="1"', b'<cnode id="3"', [Stored("m", rows, "SIMPLE")], list(rows))
+    assert costs_of(pf.read(file)) == {"main": 1, "main;b": 2, "main;a": 4}
+
+
+def test_formulas_as_cubew_writes_them_without_quotes(tmp_path):
+    formulas = b"<cubepl locationwise=false>1</cubepl><cubeplaggr cubeplaggrtype=plus>2</cubeplaggr>"
+    assert costs_of(pf.read(edited(tmp_path, b"</metric>", formulas + b"</metric>"))) == EXCLUSIVE
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b'<metric id="2"', b'<metric id="1"', "the same id"),
+        (b'<metric id="2"', b'<metric id="../2"', "a metric has no valid id"),
+        (b"</metrics>", b"<metric/>" * 10_000 + b"</metrics>", "the limit is 10,000"),
+        (b"<cube ", b'<!DOCTYPE cube [<!ENTITY e SYSTEM "other.txt">]><cube ', "declares entities"),
+        (b"<cube ", b"<!DOCTYPE cube [" + b"<!ATTLIST a b CDATA 'c'>" * 1001 + b"]><cube ", "1,000 attr"),
+    ],
+    ids=range(5),
+)
+def test_bad_definitions_are_refused(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        pf.read(edited(tmp_path, old, new))
+
+
+def test_a_document_type_is_not_opened(tmp_path):
+    (tmp_path / "other.dtd").write_text("<!damaged")
+    doctype = f'<!DOCTYPE cube SYSTEM "{tmp_path}/other.dtd"><cube '.encode()
+    assert costs_of(pf.read(edited(tmp_path, b"<cube ", doctype))) == EXCLUSIVE
+
+
+def test_the_paths_of_members_lead_nowhere(tmp_path):
+    (tmp_path / "in").mkdir()
+    members = {f"../{name}": content for name, content in cube_members(PATHS, METRICS, RANKS).items()}
+    file = write_archive(tmp_path / "in" / "a.cubex", members)
+    assert costs_of(pf.read(file)) == EXCLUSIVE
+    assert list(tmp_path.rglob("*")) == [file.parent, file]
+    with pytest.raises(InputError, match="several folders"):
+        pf.read(write_archive(file, {"other/1.data": b"", **members}))
+
+
+@pytest.mark.parametrize("kind", [tarfile.SYMTYPE, tarfile.LNKTYPE])
+def test_links_are_refused(cubex, kind):
+    link = tarfile.TarInfo("2.data")
+    link.type, link.linkname = kind, "1.data"
+    with tarfile.open(file := cubex(), "a") as archive:
+        archive.addfile(link)
+    with pytest.raises(InputError, match=r"2\.data is a link"):
+        pf.read(file)
+
+
+def test_an_archive_that_is_cut_between_members_loses_no_metric_silently(tmp_path):
+    members = cube_members(PATHS, METRICS, RANKS)
+    file = write_archive(tmp_path / "a.cubex", {"anchor.xml": members.pop("anchor.xml"), **members})
+    file.write_bytes(file.read_bytes().partition(b"1.index")[0])
+    with pytest.raises(InputError, match="cut short"):
+        pf.read(file)
+
+
+@pytest.mark.parametrize("bomb", ["anchor", "rows"])
+def test_bombs_are_refused(tmp_path, bomb):
+    paths = ["main", *(f"main;{n}" for n in range(40))]
+    wide = Stored("time", {"main": [[0] * 999]}, dtype="NDOUBLES(999)", layout="d" * 999)
+    members = cube_members(paths, [wide], [process(0, *range(4000))], dense=True)
+    if bomb == "anchor":
+        members["anchor.xml"] = gzip.compress(bytes(2**24)) * 18
+        members["0.data"] = b""
+    else:
+        members["0.data"] = b"ZCUBEX.DATA" + struct.pack("<Q", 0)
+    assert "500 times its size" in capped.refusal("top", write_archive(tmp_path / "a.cubex", members))
 
 
 @pytest.mark.parametrize("compressed", [None, "Q"])

@@ -72,11 +72,14 @@ def _by_family(paths):
 
 
 def _compress(rows, order, code):
-    blocks, table, at = [zlib.compress(row) for row in rows], [len(rows)], 0
-    for n, block in enumerate(blocks):
-        table += [n * len(rows[0]), at, len(block)]
-        at += len(block)
-    return b"".join([b"ZCUBEX.DATA", struct.pack(f"{order}{len(table)}{code}", *table), *blocks])
+    """With the code "q", as CubeW does if it is given the last row first, and no row of zeros."""
+    table, blocks = [(0, 0, 0)] * len(rows), b""
+    for n in reversed(range(len(rows))) if code == "q" else range(len(rows)):
+        if code != "q" or any(rows[n]):
+            block = zlib.compress(rows[n])
+            table[n], blocks = (n * len(rows[0]), len(blocks), len(block)), blocks + block
+    numbers = [len(rows), *(number for entry in table for number in entry)]
+    return b"".join([b"ZCUBEX.DATA", struct.pack(f"{order}{len(numbers)}{code}", *numbers), blocks])
 
 
 def _anchor(paths, metrics, groups, regions):

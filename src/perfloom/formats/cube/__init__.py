@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from perfloom import limits
 from perfloom.errors import InputError, InvalidDataError
 from perfloom.formats.cube.anchor import Anchor, Record
 from perfloom.formats.cube.archive import ANCHOR, anchor_text, is_archive, read_members
@@ -16,9 +17,19 @@ from perfloom.model.metric import Cells, Metric
 from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 
-_Members = Callable[[str], memoryview | None]
-
 _ROOT = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<cube version=")
+_MOST_METRICS = 10_000
+
+
+class _Members:
+    """Finds a member by its name, and holds all compressed rows together to the limit on unpacking."""
+
+    def __init__(self, find: Callable[[str], memoryview | None], packed: int) -> None:
+        self.find, self._packed, self._unpacked = find, packed, 0
+
+    def count_unpacked(self, size: int) -> None:
+        self._unpacked += size
+        limits.check_expansion(self._packed, self._unpacked)
 
 
 def sniff(source: Source) -> bool:
@@ -26,27 +37,32 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Profile:
+    packed = source.path.stat().st_size
     if is_archive(source.head):
         members = read_members(source.content())
         try:
-            anchor = Anchor(anchor_text(members[ANCHOR]))
+            anchor = Anchor(anchor_text(members[ANCHOR], packed))
         except InvalidDataError as error:
             raise InputError(source.path, f"{ANCHOR}: {error}") from error
-        return _assemble(anchor, members.get)
+        return _assemble(anchor, _Members(members.get, packed))
 
     def beside(name: str) -> memoryview | None:
         found = Source.find(source.path.with_name(name))
         return memoryview(found.content()) if found else None
 
-    return _assemble(Anchor(source.utf8()), beside)
+    packed += sum(each.stat().st_size for each in source.path.parent.glob("*.data*") if each.is_file())
+    return _assemble(Anchor(source.utf8()), _Members(beside, packed))
 
 
 def _assemble(anchor: Anchor, members: _Members) -> Profile:
     tree, node = anchor.tree()
     locations, location = anchor.locations()
-    axes = Axes(np.asarray(anchor.parent), node, location)
+    axes = Axes(np.asarray(anchor.parent), np.asarray(anchor.id), node, location)
     records = [each for each in anchor.records("metric") if each.text("viztype") != "GHOST"]
-    if not any(members(f"{record.number('id')}.index") for record in records):
+    limits.check_count(len(records), _MOST_METRICS, "metrics")
+    if len({record.number("id") for record in records}) < len(records):
+        raise InvalidDataError("two of its metrics have the same id")
+    if not any(members.find(f"{record.number('id')}.index") for record in records):
         raise InvalidDataError("it holds no values: there is no .index file beside the anchor")
 
     values: dict[str, tuple[Metric, Cells]] = {}
@@ -60,6 +76,7 @@ def _assemble(anchor: Anchor, members: _Members) -> Profile:
         for metric, cells in found:
             name = f"{metric.name} #{record.text('id')}" if metric.name in values else metric.name
             values[name] = replace(metric, name=name), cells
+        limits.check_count(len(values), _MOST_METRICS, "metrics")
 
     remarks = {
         "are formulas and are left out": left_out,
@@ -78,11 +95,11 @@ def _read_metric(record: Record, members: _Members, axes: Axes) -> list[tuple[Me
     dtype = value_type(record.text("dtype").upper())
     if dtype is None or "DERIVED" in record.text("type"):
         return []
-    index, data = (members(f"{record.number('id')}.{suffix}") for suffix in ("index", "data"))
+    index, data = (members.find(f"{record.number('id')}.{suffix}") for suffix in ("index", "data"))
     if index is None and data is None:  # it is zero everywhere
         rows = np.zeros(0, np.int64), np.zeros((0, len(axes.location)), dtype)
     elif index is None or data is None:
         raise InvalidDataError(f"its {'index' if index is None else 'data'} is missing")
     else:
-        rows = read_rows(index, data, dtype, len(axes.parent), len(axes.location))
+        rows = read_rows(index, data, dtype, (len(axes.parent), len(axes.location)), members.count_unpacked)
     return list(metric_values(record, *rows, axes))

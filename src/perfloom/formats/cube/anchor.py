@@ -1,5 +1,6 @@
 """anchor.xml: the metrics, the call tree and the system that the values of a Cube file belong to."""
 
+import re
 from array import array
 from dataclasses import dataclass, field
 
@@ -22,6 +23,9 @@ _GPU_ROLES = {
     "data transfer": Kind.COPY,
     "artificial": Kind.FUNCTION,
 }
+_LONGEST_LABEL = 1000
+# CubeW leaves the quotes off the attributes of a derived metric's formulas, which is not XML.
+_UNQUOTED = re.compile(rb"(<cubepl(?:aggr)? \w+=)(\w+)>")
 
 
 @dataclass(eq=False)
@@ -36,24 +40,27 @@ class Record:
     def text(self, name: str) -> str:
         return self.fields.get(name, "")
 
+    def label(self, name: str) -> str:
+        """For text that is copied to many metrics or locations."""
+        return self.text(name)[:_LONGEST_LABEL]
+
     def number(self, name: str) -> int:
-        try:
-            return int(self.text(name))
-        except ValueError:
-            raise InvalidDataError(f"a {self.tag} has no valid {name}") from None
+        if not re.fullmatch(r"-?[0-9]{1,18}", self.text(name)):
+            raise InvalidDataError(f"a {self.tag} has no valid {name}")
+        return int(self.text(name))
 
 
 class Anchor:
-    """`parent` lists the call paths in the file's order, which is pre-order."""
+    """`parent` and `id` list the call paths in the file's order, which is pre-order."""
 
     def __init__(self, utf8: bytes) -> None:
-        self.parent, self._callee = array("i"), array("i")
+        self.parent, self.id, self._callee = array("i"), array("q"), array("i")
         self._parameters: dict[int, list[str]] = {}
         self._records: list[Record] = []
         self._record: Record | None = None
         self._path = -1
         self._text: list[str] = []
-        parse_xml(utf8, self._start, self._end, self._text.append)
+        parse_xml(_UNQUOTED.sub(rb'\1"\2">', utf8), self._start, self._end, self._text.append)
         if not self._records or self._records[0].tag != "cube":
             raise InvalidDataError("the XML describes no Cube profile")
 
@@ -88,12 +95,19 @@ class Anchor:
         located = sorted(self.records(*_LOCATIONS), key=lambda location: location.number("id"))
         if not located or not all(location.parent in owners for location in located):
             raise InvalidDataError("its system has no threads, or one outside any process")
-        return order_threads([_thread(each, owners[each.parent]) for each in located if each.parent])
+        hosts: dict[Record | None, str] = {None: ""}
+        for record in self._records:
+            own = record.tag in _HOSTS
+            hosts[record] = record.label("name").removeprefix("node ") if own else hosts[record.parent]
+        return order_threads(
+            [_thread(each, owners[each.parent], hosts[each]) for each in located if each.parent]
+        )
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._text.clear()
         if tag == "cnode":
             self.parent.append(self._path)
+            self.id.append(int(attributes.get("id", 0)))
             self._callee.append(int(attributes["calleeId"]))
             self._path = len(self.parent) - 1
         elif tag in _RECORDS:
@@ -114,6 +128,7 @@ class Anchor:
             self._record = self._record.parent
         elif self._record:
             self._record.fields.setdefault(tag, "".join(self._text).strip())
+        self._text.clear()
 
 
 def _frame(index: FrameIndex, region: Record) -> int:
@@ -127,10 +142,7 @@ def _frame(index: FrameIndex, region: Record) -> int:
     return index.add(name, kind, region.text("mod") or None, line or None)
 
 
-def _thread(location: Record, rank: int | None) -> Thread:
-    host = location.parent
-    while host and host.tag not in _HOSTS:
-        host = host.parent
+def _thread(location: Record, rank: int | None, host: str) -> Thread:
     stated = location.text("type").lower()
     kind = (
         LocationKind.THREAD
@@ -139,5 +151,4 @@ def _thread(location: Record, rank: int | None) -> Thread:
         if stated.startswith("metric")
         else LocationKind.STREAM
     )
-    host_name = host.text("name").removeprefix("node ") if host else ""
-    return Thread(rank, (location.number("rank"),), kind, location.text("name") or None, host_name or None)
+    return Thread(rank, (location.number("rank"),), kind, location.text("name") or None, host or None)

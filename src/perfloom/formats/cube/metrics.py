@@ -24,6 +24,7 @@ class Axes:
     """The file's call paths, in pre-order, and its columns, with their places in the model."""
 
     parent: Indexes
+    id: Ints
     node: Indexes
     location: Indexes
 
@@ -33,24 +34,34 @@ class Axes:
         path = np.arange(len(self.parent))
         return np.argsort(np.where(self.parent < 0, path, self.parent), kind="stable")
 
+    @cached_property
+    def by_id(self) -> Ints:
+        return np.argsort(self.id, kind="stable")
+
+    def paths(self, metric_type: str, positions: Ints) -> Ints:
+        """Each type of metric lists the call paths in an order of its own."""
+        if metric_type == "INCLUSIVE":
+            return self.by_family[positions]
+        return self.by_id[positions] if metric_type == "SIMPLE" else positions
+
 
 def metric_values(
     record: Record, positions: Ints, matrix: NDArray[Any], axes: Axes
 ) -> Iterator[tuple[Metric, Cells]]:
     """One metric for each number in a value."""
     inclusive = record.text("type") == "INCLUSIVE"
-    path = axes.by_family[positions] if inclusive else positions
+    path = axes.paths(record.text("type"), positions)
     for field in matrix.dtype.names or ():
         suffix = "" if field == "value" else f" ({field})"
-        name = (record.text("uniq_name") or f"metric {record.text('id')}") + suffix
-        aliases = tuple({record.text("disp_name") + suffix} - {name, suffix})
+        name = (record.label("uniq_name") or f"metric {record.text('id')}") + suffix
+        aliases = tuple({record.label("disp_name") + suffix} - {name, suffix})
         unit, factor = _unit(record, field)
         with np.errstate(invalid="ignore"):
             values = matrix[field].astype(np.float64)
         usable = np.abs(values) < _UNSET
         if aggregation := _AGGREGATIONS.get(record.text("dtype").upper()) or _AGGREGATIONS.get(field):
             # Score-P stores its extremes of a visit's inclusive time as exclusive metrics.
-            whole = inclusive or "inclusive" in record.text("disp_name").lower()
+            whole = inclusive or "inclusive" in record.label("disp_name").lower()
             metric = Metric(name, unit, aggregation, "inclusive" if whole else "exclusive", aliases=aliases)
             yield metric, _cells(path, np.where(usable, values, 0), axes, factor, aggregation)
             continue
@@ -65,7 +76,7 @@ def metric_values(
 def _unit(record: Record, field: str) -> tuple[str | None, float]:
     if field == "count" or field.startswith("bin "):
         return units.COUNT, 1
-    return units.base_unit(None if field in ("squares", "duration") else record.text("uom"))
+    return units.base_unit(None if field in ("squares", "duration") else record.label("uom"))
 
 
 def _exclusive(path: Ints, values: Floats, axes: Axes) -> tuple[Ints, Floats]:

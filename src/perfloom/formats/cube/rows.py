@@ -1,8 +1,8 @@
 """A metric's .index and .data members: a row of values, one a location, for some of the call paths."""
 
 import re
-import struct
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,22 @@ def value_type(name: str) -> np.dtype[Any] | None:
 
 
 def read_rows(
-    index: memoryview, data: memoryview, dtype: np.dtype[Any], paths: int, locations: int
+    index: memoryview,
+    data: memoryview,
+    dtype: np.dtype[Any],
+    shape: tuple[int, int],
+    before_unpacking: Callable[[int], None],
 ) -> tuple[Ints, NDArray[Any]]:
-    """The rows' positions in the metric's own order of the call paths, and the matrix."""
+    """The rows' positions in the metric's own order of the call paths, and the matrix.
+
+    `shape` counts all call paths and locations. `before_unpacking` may refuse a number of bytes.
+    """
+    paths, locations = shape
     order, positions = _read_index(index, paths)
     size = len(positions) * locations * dtype.itemsize
     if data[: len(_COMPRESSED)] == _COMPRESSED:
-        values = memoryview(_decompress(data[len(_COMPRESSED) :], order, size))
+        before_unpacking(size)
+        values = _decompress(data[len(_COMPRESSED) :], order, len(positions), locations * dtype.itemsize)
     elif data[: len(_PLAIN)] == _PLAIN:
         values = data[len(_PLAIN) :]
     else:
@@ -77,25 +86,35 @@ def _read_index(index: memoryview, paths: int) -> tuple[str, Ints]:
     raise InvalidDataError("its index is damaged")
 
 
-def _decompress(data: memoryview, order: str, size: int) -> bytearray:
-    """A table of blocks comes first. Its numbers have 64 bits, or 32 from older writers."""
-    for code in "QI":
-        width = struct.calcsize(order + code)
-        blocks = int.from_bytes(data[:width], "little" if order == "<" else "big")
-        if (at := width * (1 + 3 * blocks)) <= len(data):
-            sizes = struct.unpack_from(f"{order}{3 * blocks}{code}", data, width)[2::3]
-            if at + sum(sizes) == len(data):
-                break
-    else:
-        raise InvalidDataError("the table of its compressed data is damaged")
-    values = bytearray()
-    for block in filter(None, sizes):
+def _decompress(data: memoryview, order: str, rows: int, row_size: int) -> memoryview:
+    """Rows are compressed one by one, in the order of writing. One that was never written is zero."""
+    blocks, packed = _blocks(data, order)
+    if len(blocks) > rows:
+        raise InvalidDataError("its compressed data has more rows than its index")
+    values = memoryview(np.zeros(rows * row_size, np.uint8).data)
+    for place, start, size in blocks:
         stream = zlib.decompressobj()
         try:
-            values += stream.decompress(data[at : at + block], size - len(values) + 1)
+            row = stream.decompress(packed[start : start + size], row_size + 1)
         except zlib.error:
-            raise InvalidDataError("its compressed data is damaged") from None
-        if not stream.eof or len(values) > size:
+            row = b""
+        if not stream.eof or len(row) != row_size or place % row_size or place >= len(values):
             raise InvalidDataError("its compressed data is damaged")
-        at += block
+        values[place : place + row_size] = row
     return values
+
+
+def _blocks(data: memoryview, order: str) -> tuple[list[list[int]], memoryview]:
+    """Each block's place in the values and its start and size in the packed bytes, and those bytes.
+
+    The numbers of this table have 64 bits, or 32 from older writers.
+    """
+    for width in (8, 4):
+        count = int.from_bytes(data[:width], "little" if order == "<" else "big")
+        if (end := width * (1 + 3 * count)) <= len(data):
+            table = np.frombuffer(data[width:end], f"{order}u{width}").reshape(count, 3)
+            blocks, packed = table[table[:, 2] > 0].tolist(), data[end:]
+            last = max((start + size for _, start, size in blocks), default=0)
+            if sum(size for _, _, size in blocks) <= last == len(packed):
+                return blocks, packed
+    raise InvalidDataError("the table of its compressed data is damaged")
