@@ -67,7 +67,7 @@ class Scanner {
     const char* end_;
 };
 
-nb::tuple parse(In<uint8_t> text, size_t offset) {
+nb::tuple parse(In<uint8_t> text, size_t offset, size_t most_columns) {
     require(offset <= text.size(), "the offset is out of range");
     const char* begin = reinterpret_cast<const char*>(text.data());
     Scanner scanner(begin + offset, begin + text.size());
@@ -78,6 +78,7 @@ nb::tuple parse(In<uint8_t> text, size_t offset) {
             scanner.array([&] {
                 size_t column = 0;
                 scanner.array([&] {
+                    require(column < most_columns, "it has more columns than the limit");
                     if (rows == 0) columns.emplace_back();
                     require(column < columns.size(), "it is longer than the first row");
                     columns[column++].push_back(scanner.cell());

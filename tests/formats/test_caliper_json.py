@@ -60,11 +60,18 @@ def test_keys_in_any_order_and_output_before_the_document(tmp_path):
         ([[1, 0]], [("a", 1), ("b", 0)], "is the node itself"),
         ([[-1, 0]], NODES, "negative at 'main'"),
         ([], NODES, "no records"),
+        ([[0] * 10_001], NODES, "more columns than the limit"),
     ],
 )
 def test_damaged_documents(tmp_path, rows, nodes, cause):
     with pytest.raises(pf.InputError, match=cause):
         read(tmp_path, json_split(rows, [SECONDS, "path"], nodes))
+
+
+def test_decimal_commas_as_a_programs_locale_makes_them(tmp_path):
+    text = json_split("ROWS", ["path", SECONDS], NODES)
+    text = text.replace('"ROWS"', "[\n  [ 0, 1,500000 ],\n  [ 1, 0,250000 ]\n]")
+    assert costs_of(read(tmp_path, text)) == {"main": 1.5, "main;solve": 0.25}
 
 
 def test_a_cut_file_is_refused_wherever_it_ends(tmp_path):
@@ -77,5 +84,5 @@ def test_a_cut_file_is_refused_wherever_it_ends(tmp_path):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.integers(0, 10**20), min_size=1))
 def test_numbers_are_read_as_python_reads_them(numbers):
     texts = [form % number for number in numbers for form in ("%r", "%.6f")]
-    (column,), _ = json_rows.parse(f"[[{'],['.join(texts)}]]".encode(), 0)
+    (column,), _ = json_rows.parse(f"[[{'],['.join(texts)}]]".encode(), 0, 1)
     assert column.tolist() == [float(text) for text in texts]

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import perfloom as pf
-from tests.support import need_module
+from tests.support import capped, need_module
 from tests.support.builders import costs_of
 from tests.support.caliper import AS_VALUE, HIDDEN, CaliFile
 
@@ -130,6 +130,9 @@ def test_a_cut_file_never_reads_silently(path):
         (["__rec=ctx,ref=99"], "node 99 is used but not defined"),
         (["__rec=node,id=50,attr=8,data=x,parent=50", "__rec=ctx,attr=50,data=1"], "its own ancestor"),
         (["__rec=ctx,ref=x"], "damaged"),
+        (["__rec=node,id=14,attr=13,data=other"], "line 7 defines node 14 anew, as where files were joined"),
+        (["__rec=ctx,ref=14,attr=16,data=1,5"], "line 7 has a bare comma in a number"),
+        (["__rec=ctx,ref=14,attr=16,data=inf"], "is not finite"),
     ],
 )
 def test_damaged_records(path, cli, lines, cause):
@@ -162,3 +165,43 @@ def test_every_path_agrees_with_calipers_own_reader(corpus, name, attribute, sco
 def test_a_frame_without_a_name_is_unknown(path):
     spot_file(path, {"main": [3] * 4, "main;": [1] * 4})
     assert costs_of(pf.read(path)) == {"main": 8, "main;(unknown)": 4}
+
+
+def test_the_time_of_a_sampled_profile_is_the_default(path):
+    file = CaliFile()
+    file.attribute("scount", float, AS_VALUE, unit="sec", alias="time")
+    file.record("main", {"count": 20, "scount": 0.02, "cupti.activity.start": 7})
+    profile = pf.read(file.save(path))
+    assert [(metric.name, metric.unit) for metric in profile.metrics] == [("time", "s"), ("count", "count")]
+    assert profile.total() == 0.02
+
+
+def test_a_ratio_to_zero_is_no_value(path):
+    file = CaliFile()
+    file.record("main", {TIME: 1, "ratio#a/b": float("inf")})
+    file.record("main", {TIME: 1, "ratio#a/b": 3.0})
+    assert pf.read(file.save(path)).exclusive("ratio#a/b").tolist() == [3]
+
+
+def test_an_old_file_may_lack_its_last_line_end(path):
+    file = CaliFile()
+    file.record("main", {TIME: 2 * 10**9})
+    path.write_text("\n".join(["__rec=node,id=0,attr=9,data=usr", *file.lines]))
+    profile = pf.read(path)
+    assert profile.total() == 2
+    assert profile.warnings == ("the last line has no end, so its record may be cut short",)
+
+
+def test_references_cannot_multiply_into_endless_call_paths(path):
+    file = CaliFile()
+    file.record(";".join(["f"] * 5000), {TIME: 1})
+    file.lines.append("__rec=ctx,ref" + "=5000" * 20_000)
+    assert "call paths" in capped.refusal("top", file.save(path))
+
+
+def test_many_columns_that_are_nearly_empty_are_refused(path):
+    file = CaliFile()
+    for column in range(9000):
+        file.record("main", {f"m{column}": 1})
+    file.lines += ["__rec=ctx"] * 50_000
+    assert "columns are nearly empty" in capped.refusal("top", file.save(path))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.formats.caliper.metrics import Column, metric_values
@@ -31,7 +32,9 @@ LEAVES = {
 }
 SAMPLED_FUNCTION = "source.function#cali.sampler.pc"
 
-_MOST_RANKS = 2**24
+MOST_COLUMNS = 10_000
+# Each column is worked on for all records and call paths, however few of them have a value in it.
+_CELLS_ALWAYS, _CELLS_A_VALUE = 2**24, 100
 _MOST_SHARED_PATHS = 2000
 
 _Row: TypeAlias = tuple[int, str, Kind]  # parent, name and kind
@@ -42,6 +45,9 @@ class Paths:
     """The call paths of a file, each made once."""
 
     _rows: dict[_Row, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def child(self, parent: int, name: str, kind: Kind = Kind.FUNCTION) -> int:
         """A sample whose address Caliper could not resolve has an empty name."""
@@ -79,11 +85,19 @@ class Records:
     warnings: Sequence[str] = ()
 
 
+def check_table(columns: int, rows: int, given: int) -> None:
+    """`given` is the number of values that the file holds."""
+    limits.check_count(columns, MOST_COLUMNS, "columns")
+    if columns * rows > _CELLS_ALWAYS and columns * rows > _CELLS_A_VALUE * (given + rows):
+        raise InvalidDataError(f"its {columns:,} columns are nearly empty, which is past the limit")
+
+
 def assemble(records: Records) -> Profile:
     if not len(records.path):
         raise InvalidDataError("it holds no records")
     if not records.columns:
         raise InvalidDataError("its records hold no metric; record with a timer, as CALI_CONFIG=spot does")
+    check_table(len(records.columns), len(records.paths), len(records.columns) * len(records.path))
     tree, node_of_path = records.paths.tree()
     locations, location = _locate(records)
     summed_ranks = locations["ranks"][0] or 1
@@ -104,8 +118,8 @@ def _locate(records: Records) -> tuple[pl.DataFrame, Indexes]:
     elif np.isnan(rank).any():
         # Before MPI_Init a process does not know its rank. That is harmless only where the file has one rank.
         rank = np.nan_to_num(rank, nan=np.nanmin(rank) if np.nanmin(rank) == np.nanmax(rank) else -1)
-    if not within(rank, -1, _MOST_RANKS):
-        raise InvalidDataError(f"{RANK} is not between 0 and {_MOST_RANKS:,}")
+    if not within(rank, -1, limits.MOST_LOCATIONS):
+        raise InvalidDataError(f"{RANK} is not between 0 and {limits.MOST_LOCATIONS:,}")
 
     code = rank.astype(np.int32) + 1
     if records.thread is None:

@@ -19,8 +19,11 @@ from perfloom.model.profile import Profile
 
 _DATA = re.compile(rb'"data"\s*:\s*(?=\[\s*[\[\]])')
 _SIGNATURE = re.compile(
-    r'\{\s*"data"\s*:\s*\[\s*\[|"column_metadata"\s*:|"label"\s*:[^{}]*"column"\s*:|"column"\s*:[^{}]*"label"\s*:'
+    r'\{\s*"data"\s*:\s*\[\s*\[|"column_metadata"\s*:'
+    r'|"label"\s*:[^{}]{0,999}"column"\s*:|"column"\s*:[^{}]{0,999}"label"\s*:'
 )
+# Caliper prints six decimals in the program's locale, and a space after each comma between values.
+_DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d{6},? )")
 _TABLE_KEYS = frozenset({"data", "columns", "column_metadata", "nodes"})
 
 
@@ -83,8 +86,11 @@ def _split(text: bytes) -> tuple[list[Floats], dict[str, Any]]:
     found = _DATA.search(text)
     if found is None:
         return [], convert(parse_json(text), dict[str, Any])
+    if _DECIMAL_COMMA.search(text, found.end(), found.end() + 2**16):
+        rows, key, rest = text.partition(b'"columns"')
+        text = _DECIMAL_COMMA.sub(b".", rows) + key + rest
     try:
-        data, end = json_rows.parse(text, found.end())
+        data, end = json_rows.parse(text, found.end(), assembly.MOST_COLUMNS)
     except ValueError as error:
         raise InvalidDataError(f"data {error}") from None
     return data, convert(parse_json(text[: found.end()] + b"[]" + text[end:]), dict[str, Any])

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from perfloom._native.arrays import Floats, Indexes
+from perfloom.errors import InvalidDataError
 from perfloom.model import units
 from perfloom.model.metric import Aggregation, Cells, Metric
 from perfloom.model.tree import CallTree
@@ -23,14 +24,15 @@ TIME = "time"
 _NOT_METRICS = re.compile(
     r"mpi\.(rank|world\.size|msg\.(src|dst|tag)|coll\.(type|root)|comm)$|.*thread\.id$|.*(aggregate|o_a_v)\.slot$"
     r"|Node order$|time\.(offset|timestamp)|timeseries\.(snapshot|starttime)$|loop\.start_iteration$|block$"
-    r"|(iteration|event\.\w+|source\.line)#|cali\.|.*\.(starttime|endtime|timestamp)$"
+    r"|(iteration|event\.\w+|source\.line)#|cali\.|.*\.(starttime|endtime|timestamp)$|cupti\.activity\.(start|end)$"
 )
+# "scount" is the number of samples times their period.
 _HOST_TIMES = re.compile(
-    r"time\.duration|(cupti|rocm)\.host\.duration|report\.t|(total )?time", re.IGNORECASE
+    r"time\.duration|(cupti|rocm)\.host\.duration|report\.t|scount|(total )?time", re.IGNORECASE
 )
 _INCLUSIVE = re.compile(r"(^|#)(inclusive|i(scale|min|max|ratio|percent_total))#|\.inclusive\.|\((inc|I)\)")
 _EXCLUSIVE_TITLE = re.compile(r" ?\((exc|E)\)")
-_SPOT_TITLE = re.compile(r"(Min|Max|Avg) (?P<of>.*)/rank.*|Total time")
+_SPOT_TITLE = re.compile(r"(Min|Max|Avg) (?P<of>.*)/rank.*|Total time", re.DOTALL)
 _STATISTICS: dict[str, Aggregation] = {
     "min": "min",
     "imin": "min",
@@ -44,6 +46,7 @@ _RESCALING_STEPS = frozenset(
 )
 # Printing six decimals loses this much of a value.
 _ROUNDING = 1e-6
+_LARGEST_VALUE = 1e200  # so that sums stay finite
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def metric_values(
     columns: Sequence[Column], tree: CallTree, node: Indexes, location: Indexes, ranks: int
 ) -> tuple[dict[Metric, Cells], list[str]]:
     """The metrics, time first, and warnings. `ranks` is how many a record sums up."""
-    meanings = [_Meaning(column, *_interpret(column.attribute)) for column in columns]
+    meanings = [_finite(_Meaning(column, *_interpret(column.attribute))) for column in columns]
     warnings: list[str] = []
     times = [meaning for meaning in meanings if meaning.quantity == TIME]
     mean = next((time for time in times if time.aggregation == "mean" and time.over_ranks), None)
@@ -93,10 +96,12 @@ def metric_values(
         node, location = node[order], location[order]
     values: dict[Metric, Cells] = {}
     totals: dict[str, Metric] = {}
+    taken: set[str] = set()
     for meaning in meanings:
         if meaning.aggregation == "sum" and meaning.inclusive and meaning.quantity in totals:
             continue  # it follows from the exclusive values
-        metric, factor = _metric(meaning, totals, {metric.name for metric in values})
+        metric, factor = _metric(meaning, totals, taken)
+        taken.add(metric.name)
         amounts = meaning.column.values if factor == 1 else meaning.column.values * factor
         cells = Cells.build(node, location, amounts[order], metric.aggregation)
         if metric.additive and meaning.inclusive:
@@ -109,6 +114,19 @@ def metric_values(
             totals.setdefault(meaning.quantity, metric)
         values[metric] = cells
     return values, warnings
+
+
+def _finite(meaning: _Meaning) -> _Meaning:
+    """A ratio to zero, or the minimum of nothing, is no value."""
+    column = meaning.column
+    if not (
+        np.fmax.reduce(column.values) > _LARGEST_VALUE or np.fmin.reduce(column.values) < -_LARGEST_VALUE
+    ):
+        return meaning
+    if meaning.aggregation == "sum":
+        raise InvalidDataError(f"a value of {column.attribute!r} is not finite")
+    values = np.where(np.abs(column.values) > _LARGEST_VALUE, np.nan, column.values)
+    return replace(meaning, column=replace(column, values=values))
 
 
 @lru_cache(1024)

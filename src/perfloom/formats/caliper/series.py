@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from perfloom.errors import InputError, InvalidDataError
 from perfloom.formats.caliper.assembly import assemble
-from perfloom.formats.caliper.stream import collect
-from perfloom.formats.caliper.syntax import Snapshot, Stream
+from perfloom.formats.caliper.stream import Collector
+from perfloom.formats.caliper.syntax import Snapshot, Stream, parse_number
 from perfloom.formats.detect import detect
 from perfloom.formats.source import Source
 from perfloom.model.ensemble import Ensemble
@@ -38,8 +39,8 @@ def read_series(path: str | os.PathLike[str]) -> Ensemble:
         raise InputError(found.path, f"is in the format {found.format}; a time series needs a .cali file")
     try:
         stream = Stream(Source(found.path).text())
-        groups = _group(stream)
-        runs = [run for group in groups if (run := _run(stream, *group, found.path))]
+        collector = Collector(stream)
+        runs = [run for group in _group(stream) if (run := _run(collector, *group, found.path))]
     except InvalidDataError as error:
         raise InputError(found.path, str(error)) from error
     if not runs:
@@ -52,11 +53,12 @@ def _group(stream: Stream) -> list[tuple[dict[str, Any], list[Snapshot]]]:
     described = [(_facts(stream, record), record) for record in stream.snapshots]
     key = _SNAPSHOT if any(_SNAPSHOT in facts for facts, _ in described) else _ITERATION
     loops: dict[str | None, dict[float, tuple[dict[str, Any], list[Snapshot]]]] = {}
+    innermost_loop = cache(partial(_innermost_loop, stream))
     for facts, record in described:
         if key not in facts:
             continue
         # Snapshots are numbered through the whole run, but each loop counts its own iterations.
-        loop = None if key == _SNAPSHOT else _innermost_loop(stream, record)
+        loop = None if key == _SNAPSHOT else innermost_loop(record.references)
         known, records = loops.setdefault(loop, {}).setdefault(
             facts[key], ({_LOOP: loop} if loop else {}, [])
         )
@@ -70,21 +72,20 @@ def _facts(stream: Stream, record: Snapshot) -> dict[str, Any]:
     for id_, text in zip(record.attributes, record.data, strict=True):
         attribute = stream.attribute(int(id_))
         if attribute.name in _FACTS and attribute.numeric:
-            try:
-                number = float(text.replace(",", "."))
-            except ValueError:
-                raise InvalidDataError(f"line {record.line}: {text[:40]!r} is not a number") from None
+            number = parse_number(text, record.line)
             facts.setdefault(_FACTS[attribute.name], int(number) if number.is_integer() else number)
     return facts
 
 
-def _innermost_loop(stream: Stream, record: Snapshot) -> str | None:
-    nodes = (node for reference in record.references for node in stream.chain(int(reference)))
+def _innermost_loop(stream: Stream, references: tuple[str, ...]) -> str | None:
+    nodes = (node for reference in references for node in stream.chain(int(reference)))
     return next((node.data for node in nodes if stream.attribute(node.attribute).name == _LOOP), None)
 
 
-def _run(stream: Stream, facts: dict[str, Any], snapshots: Sequence[Snapshot], path: Path) -> Profile | None:
-    records = collect(stream, snapshots)
+def _run(
+    collector: Collector, facts: dict[str, Any], snapshots: Sequence[Snapshot], path: Path
+) -> Profile | None:
+    records = collector.collect(snapshots)
     # Every record repeats the snapshot's number of iterations, which therefore is no cost to add up.
     columns = [column for column in records.columns if column.attribute not in _FACTS]
     if not columns:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,24 +12,26 @@ from perfloom._native.arrays import Floats
 from perfloom.errors import InvalidDataError
 from perfloom.formats.caliper import assembly
 from perfloom.formats.caliper.metrics import Column, is_metric
-from perfloom.formats.caliper.syntax import Attribute, Snapshot, Stream
+from perfloom.formats.caliper.syntax import Attribute, Node, Snapshot, Stream, parse_number
 from perfloom.formats.source import Source
 from perfloom.model.arrays import indexes
 from perfloom.model.frames import Kind
 from perfloom.model.profile import Profile
 
-_CHANNEL = "spot.channel"
+_CHANNEL, _PROFILE_CHANNEL = "spot.channel", "regionprofile"
 _ENDED = "ended"  # stands for the attribute whose end or change took a snapshot
 _EVENT = re.compile(r"event\.(?:end|set)#(.*)")
+# A record's references lie one inside the other, so a few of them can name very many call paths.
+_STEPS_ALWAYS, _STEPS_A_LINE = 2**19, 32
 
 
 def sniff(source: Source) -> bool:
-    return re.search(r"^\s*__rec=", source.head_text, re.MULTILINE) is not None
+    return re.search(r"^[ \t]*__rec=", source.head_text, re.MULTILINE) is not None
 
 
 def read(source: Source) -> Profile:
     stream = Stream(source.text())
-    return assembly.assemble(collect(stream, stream.snapshots))
+    return assembly.assemble(Collector(stream).collect(stream.snapshots))
 
 
 class _Context(NamedTuple):
@@ -39,12 +42,10 @@ class _Context(NamedTuple):
 
 
 class _Contexts:
-    def __init__(self, stream: Stream, paths: assembly.Paths) -> None:
-        self._stream, self._paths = stream, paths
-        ids = {node.attribute for node in stream.nodes.values()}
-        used = {id_: stream.attribute(id_) for id_ in ids}
-        self.regions = _region_attributes(stream, list(used.values()))
-        sampled = {} if assembly.CALL_PATH in self.regions else {assembly.SAMPLED_FUNCTION: Kind.FUNCTION}
+    def __init__(self, stream: Stream, regions: set[str], paths: assembly.Paths) -> None:
+        self._stream, self._regions, self._paths = stream, regions, paths
+        self._most_known = _STEPS_ALWAYS + _STEPS_A_LINE * (len(stream.nodes) + len(stream.snapshots))
+        sampled = {} if assembly.CALL_PATH in regions else {assembly.SAMPLED_FUNCTION: Kind.FUNCTION}
         self._leaves = {**assembly.LEAVES, **sampled}
         self._wanted = {_CHANNEL, assembly.RANK, *assembly.THREADS, *self._leaves}
         self._known: dict[tuple[int, int], _Context] = {}
@@ -73,11 +74,13 @@ class _Contexts:
                 raise InvalidDataError(f"node {id_} is its own ancestor")
             pending.append(id_)
             id_ = self._stream.node(id_).parent
+        if len(self._known) + len(pending) > self._most_known:
+            raise InvalidDataError(f"its records combine nodes into over {self._most_known:,} call paths")
         context = self._known[outer, id_]
         for id_ in reversed(pending):
             node = self._stream.nodes[id_]
             name = self._stream.attribute(node.attribute).name
-            if name in self.regions:
+            if name in self._regions:
                 context = _Context(self._paths.child(context.path, node.data), context.facts)
             elif name in self._wanted:
                 context = _Context(context.path, {**context.facts, name: node.data})
@@ -87,8 +90,9 @@ class _Contexts:
         return context
 
 
-def _region_attributes(stream: Stream, used: list[Attribute]) -> set[str]:
+def _region_attributes(stream: Stream) -> set[str]:
     """Sampled call paths, else nested regions, else the text annotations of files from before nesting."""
+    used = [stream.attribute(id_) for id_ in {node.attribute for node in stream.nodes.values()}]
     if any(attribute.name == assembly.CALL_PATH for attribute in used):
         return {assembly.CALL_PATH}
     if nested := {attribute.name for attribute in used if attribute.nested and not attribute.hidden}:
@@ -97,44 +101,46 @@ def _region_attributes(stream: Stream, used: list[Attribute]) -> set[str]:
     return {attribute.name for attribute in used if attribute.name in ended and not attribute.numeric}
 
 
-def collect(stream: Stream, snapshots: Sequence[Snapshot]) -> assembly.Records:
-    paths = assembly.Paths()
-    contexts = _Contexts(stream, paths)
-    by_references = {
-        references: contexts.of(references) for references in dict.fromkeys(s.references for s in snapshots)
-    }
-    # Spot keeps other views of the same time, such as a time series, in channels of their own.
-    channels = {context.facts.get(_CHANNEL) for context in by_references.values()}
-    if "regionprofile" in channels and len(channels) > 1:
-        kept = [s for s in snapshots if by_references[s.references].facts.get(_CHANNEL) == "regionprofile"]
-        return collect(stream, kept)
+class Collector:
+    """Turns some of a stream's snapshots into records. What holds for all of them is worked out once."""
 
-    path_of = {references: contexts.leaf_path(context) for references, context in by_references.items()}
-    facts = [by_references[snapshot.references].facts for snapshot in snapshots]
-    numbers = _numeric_columns(stream, snapshots)
-    # The end of an attribute that is no region must not count as a visit of the region around it.
-    own = {"", *contexts.regions}
-    foreign = np.array([fact.get(_ENDED, "") not in own for fact in facts], bool)
-    columns = [
-        Column(
-            it.name,
-            np.where(foreign, np.nan, values) if ".inclusive." in it.name else values,
-            it.alias,
-            it.unit,
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._regions, self._metadata = stream, _region_attributes(stream), _metadata(stream)
+
+    def collect(self, snapshots: Sequence[Snapshot]) -> assembly.Records:
+        paths = assembly.Paths()
+        contexts = _Contexts(self._stream, self._regions, paths)
+        context_of = {each: contexts.of(each) for each in dict.fromkeys(s.references for s in snapshots)}
+        # Spot keeps other views of the same time, such as a time series, in channels of their own.
+        channel_of = {references: context.facts.get(_CHANNEL) for references, context in context_of.items()}
+        if _PROFILE_CHANNEL in channel_of.values() and len(set(channel_of.values())) > 1:
+            return self.collect([s for s in snapshots if channel_of[s.references] == _PROFILE_CHANNEL])
+
+        path_of = {references: contexts.leaf_path(context) for references, context in context_of.items()}
+        facts = [context_of[snapshot.references].facts for snapshot in snapshots]
+        numbers = _numeric_columns(self._stream, snapshots)
+        # The end of an attribute that is no region must not count as a visit of the region around it.
+        foreign = np.array([_ENDED in fact and fact[_ENDED] not in self._regions for fact in facts], bool)
+        columns = [
+            Column(
+                it.name,
+                np.where(foreign, np.nan, values) if ".inclusive." in it.name else values,
+                it.alias,
+                it.unit,
+            )
+            for it, values in numbers.items()
+            if not it.hidden and is_metric(it.name)
+        ]
+        named = {attribute.name: values for attribute, values in numbers.items()}
+        return assembly.Records(
+            paths=paths,
+            path=indexes([path_of[snapshot.references] for snapshot in snapshots]),
+            rank=_dimension((assembly.RANK,), named, facts),
+            thread=_dimension(assembly.THREADS, named, facts),
+            columns=columns,
+            metadata=self._metadata,
+            warnings=self._stream.warnings,
         )
-        for it, values in numbers.items()
-        if not it.hidden and is_metric(it.name)
-    ]
-    named = {attribute.name: values for attribute, values in numbers.items()}
-    return assembly.Records(
-        paths=paths,
-        path=indexes([path_of[snapshot.references] for snapshot in snapshots]),
-        rank=_dimension((assembly.RANK,), named, facts),
-        thread=_dimension(assembly.THREADS, named, facts),
-        columns=columns,
-        metadata=_metadata(stream),
-        warnings=stream.warnings,
-    )
 
 
 def _numeric_columns(stream: Stream, snapshots: Sequence[Snapshot]) -> dict[Attribute, Floats]:
@@ -142,6 +148,7 @@ def _numeric_columns(stream: Stream, snapshots: Sequence[Snapshot]) -> dict[Attr
     for row, snapshot in enumerate(snapshots):
         rows_by_layout[snapshot.attributes].append(row)
     columns: dict[Attribute, Floats] = {}
+    given = sum(len(layout) * len(rows) for layout, rows in rows_by_layout.items())
     for layout, rows in rows_by_layout.items():
         texts_by_attribute = zip(*(snapshots[row].data for row in rows), strict=True)
         places = np.array(rows)
@@ -149,22 +156,15 @@ def _numeric_columns(stream: Stream, snapshots: Sequence[Snapshot]) -> dict[Attr
             attribute = stream.attribute(int(id_))
             if attribute.numeric:
                 if attribute not in columns:
+                    assembly.check_table(len(columns) + 1, len(snapshots), given)
                     columns[attribute] = np.full(len(snapshots), np.nan)
                 try:
                     columns[attribute][places] = np.fromiter(map(float, texts), np.float64, len(rows))
                 except ValueError:
                     columns[attribute][places] = [
-                        _number(text, snapshots[row]) for text, row in zip(texts, rows, strict=True)
+                        parse_number(text, snapshots[row].line) for text, row in zip(texts, rows, strict=True)
                     ]
     return columns
-
-
-def _number(text: str, snapshot: Snapshot) -> float:
-    """A program that sets a locale makes Caliper write decimal commas. It never groups digits."""
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise InvalidDataError(f"line {snapshot.line}: {text[:40]!r} is not a number") from None
 
 
 def _dimension(
@@ -183,11 +183,14 @@ def _dimension(
 
 def _metadata(stream: Stream) -> dict[str, Any]:
     metadata: dict[str, Any] = {}
+    seen: set[Node] = set()  # each flush repeats the globals
     for record in stream.globals:
-        entries = [
-            (node.attribute, node.data) for id_ in record.references for node in stream.chain(int(id_))
-        ]
-        for id_, text in (*reversed(entries), *zip(map(int, record.attributes), record.data, strict=True)):
-            attribute = stream.attribute(id_)
+        entries = []
+        for id_ in record.references:
+            nodes = list(takewhile(lambda node: node not in seen, stream.chain(int(id_))))
+            seen.update(nodes)
+            entries += [(node.attribute, node.data) for node in nodes]
+        for attribute_id, text in (*entries[::-1], *zip(record.attributes, record.data, strict=True)):
+            attribute = stream.attribute(int(attribute_id))
             metadata[attribute.name] = attribute.typed(text)
     return metadata

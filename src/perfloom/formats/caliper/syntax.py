@@ -7,6 +7,7 @@ type, properties and unit. A snapshot refers to nodes, meaning their ancestors t
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from perfloom.errors import InvalidDataError
@@ -15,6 +16,7 @@ _NAME, _TYPE, _PROPERTIES = 8, 9, 10
 _TYPES = ("usr", "int", "uint", "string", "addr", "double", "bool", "type")
 _PARSERS = {"int": int, "uint": int, "double": float}
 _HIDDEN, _NESTED = 128, 256
+_MOST_FACTS = 100  # about one attribute; Caliper states five or so
 
 # Nearly all lines have one of these two forms, which are quicker to match than to take apart.
 _NODE = re.compile(
@@ -58,15 +60,26 @@ class Attribute(NamedTuple):
             return text
 
 
+# Every writer knows these nodes, and since 2017 none writes them.
+_BUILT_IN = {id_: Node(_TYPE, name, -1) for id_, name in enumerate(_TYPES)} | {
+    _NAME: Node(_NAME, "cali.attribute.name", 3),
+    _TYPE: Node(_NAME, "cali.attribute.type", 7),
+    _PROPERTIES: Node(_NAME, "cali.attribute.prop", 1),
+    11: Node(_TYPE, "ptr", -1),
+}
+
+
+def parse_number(text: str, line: int) -> float:
+    """A program that sets a locale makes Caliper write decimal commas."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise InvalidDataError(f"line {line}: {text[:40]!r} is not a number") from None
+
+
 class Stream:
     def __init__(self, text: str) -> None:
-        # Every writer knows these nodes, and since 2017 none writes them.
-        self.nodes = {id_: Node(_TYPE, name, -1) for id_, name in enumerate(_TYPES)} | {
-            _NAME: Node(_NAME, "cali.attribute.name", 3),
-            _TYPE: Node(_NAME, "cali.attribute.type", 7),
-            _PROPERTIES: Node(_NAME, "cali.attribute.prop", 1),
-            11: Node(_TYPE, "ptr", -1),
-        }
+        self.nodes = dict(_BUILT_IN)
         self.snapshots: list[Snapshot] = []
         self.globals: list[Snapshot] = []
         self.warnings: list[str] = []
@@ -76,7 +89,7 @@ class Stream:
 
     def chain(self, id_: int) -> Iterator[Node]:
         """A node and its ancestors."""
-        for _ in self.nodes:
+        for _ in range(len(self.nodes) + 1):
             if id_ == -1:
                 return
             node = self.node(id_)
@@ -110,7 +123,10 @@ class Stream:
     def _facts_of(self, id_: int) -> dict[str, str]:
         """What a node and its ancestors say. Most attributes share theirs with others."""
         if id_ not in self._facts:
-            self._facts[id_] = {self.node(node.attribute).data: node.data for node in self.chain(id_)}
+            nodes = list(islice(self.chain(id_), _MOST_FACTS + 1))
+            if len(nodes) > _MOST_FACTS:
+                raise InvalidDataError(f"node {id_} is its own ancestor, or has over {_MOST_FACTS} of them")
+            self._facts[id_] = {self.node(node.attribute).data: node.data for node in nodes}
         return self._facts[id_]
 
     def _parse(self, text: str) -> None:
@@ -119,7 +135,8 @@ class Stream:
         for number, line in enumerate(text.split("\n"), start=1):
             if line.startswith("__rec=node") and (defined := _plain_node(line)):
                 id_, node = defined
-                self.nodes[id_] = node
+                if self.nodes.setdefault(id_, node) != node:
+                    self._redefine(number, id_, node)
                 last_record, old = "node", old or id_ == 0
             elif (plain := _SNAPSHOT.match(line)) and plain[2].count("=") == plain[3].count("="):
                 self.snapshots.append(
@@ -133,13 +150,27 @@ class Stream:
                 last_record = "cut" if "__rec=".startswith(line) else last_record
         if strays:
             self.warnings.append(f"{strays} line(s) are no Caliper records and were skipped")
-        # Nodes are written just before the record that needs them, and the globals come last.
-        if last_record in ("node", "cut") or not (text.endswith("\n") or self._is_closed()):
+        self._check_end(last_record, text.endswith("\n"), old)
+
+    def _redefine(self, number: int, id_: int, node: Node) -> None:
+        if id_ not in _BUILT_IN:
+            raise InvalidDataError(
+                f"line {number} defines node {id_} anew, as where files were joined; "
+                "give them one by one, or merge them with cali-query"
+            )
+        self.nodes[id_] = node
+
+    def _check_end(self, last_record: str, line_is_ended: bool, old: bool) -> None:
+        """Nodes are written just before the record that needs them. The globals, if any, come last."""
+        has_closing = bool(self.globals) or not old
+        if last_record in ("node", "cut") or (has_closing and not line_is_ended and not self._is_closed()):
             raise InvalidDataError("the file is cut short")
-        if not self.globals and not old:
+        if has_closing and not self.globals:
             self.warnings.append(
                 "the closing record of run metadata is missing, so the file may be cut short"
             )
+        elif not has_closing and not line_is_ended:
+            self.warnings.append("the last line has no end, so its record may be cut short")
 
     def _is_closed(self) -> bool:
         """Whether the globals are whole: some record uses the newest node, unless an id is cut."""
@@ -149,13 +180,20 @@ class Stream:
 
     def _parse_record(self, number: int, fields: dict[str, list[str]]) -> str:
         kind = "".join(fields["__rec"])
+        if any(key[:1].isdecimal() for key in fields):
+            raise InvalidDataError(
+                f"line {number} has a bare comma in a number, as Caliper writes where the program sets a "
+                "C++ locale; run it with LC_ALL=C"
+            )
         attributes, data = fields.get("attr", []), fields.get("data", [])
         ids = [*fields.get("ref", ()), *attributes, *fields.get("id", ()), *fields.get("parent", ())]
         if len(attributes) != len(data) or not all(id_.isdecimal() and len(id_) <= 20 for id_ in ids):
             raise InvalidDataError(f"line {number} is cut short or damaged")
         if kind == "node" and len(fields.get("id", ())) == len(data) == 1:
-            parent = int((fields.get("parent") or ["-1"])[0])
-            self.nodes[int(fields["id"][0])] = Node(int(attributes[0]), data[0], parent)
+            id_, parent = int(fields["id"][0]), int((fields.get("parent") or ["-1"])[0])
+            node = Node(int(attributes[0]), data[0], parent)
+            if self.nodes.setdefault(id_, node) != node:
+                self._redefine(number, id_, node)
         elif kind == "ctx" or (kind == "globals" and (ids or len(fields) == 1)):
             snapshot = Snapshot(number, tuple(fields.get("ref", ())), tuple(attributes), data)
             (self.snapshots if kind == "ctx" else self.globals).append(snapshot)
