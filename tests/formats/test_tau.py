@@ -1,4 +1,5 @@
 import gzip
+import json
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import perfloom as pf
+from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.damage import refusals
 from tests.support.tau import timer_rows, write_thread
@@ -152,6 +154,44 @@ def test_the_oldest_layout_and_a_thread_without_timers(tmp_path):
     (tmp_path / "profile.0.0.0").write_text(f'1 {head}"main" 1 0 2E+06 2E+06 0\n0 aggregates\n')
     (tmp_path / "profile.0.0.1").write_text(f"0 {head}0 aggregates\n")
     assert pf.read(tmp_path).cells().by_location(2).tolist() == [2, 0]
+
+
+def test_metadata_in_cdata(tmp_path):
+    file = write_thread(tmp_path, timer_rows(COSTS, 9))
+    file.write_text(file.read_text().replace("./app &lt;in", "<![CDATA[./app <in 2>&1 &amp;]]>"))
+    assert pf.read(file).metadata["Command Line"] == "./app <in 2>&1 &amp;"
+
+
+@pytest.mark.parametrize("clock", ["time", "PAPI_TIME", "BGL_TIMERS"])
+def test_clocks_count_microseconds(tmp_path, clock):
+    profile = pf.read(write_thread(tmp_path, timer_rows(COSTS, 9), metric=clock))
+    assert (profile.default_metric.unit, profile.total()) == ("s", pytest.approx(15))
+
+
+def test_node_minus_one_is_a_serial_run_or_else_no_rank(tmp_path):
+    for name in ("profile.-1.0.0", "profile.-1.0.1"):
+        write_thread(tmp_path, timer_rows(COSTS, 9), name)
+    assert pf.read(tmp_path).locations.select("rank", "thread").rows() == [(0, 0), (0, 1)]
+    write_thread(tmp_path, timer_rows(COSTS, 9), "profile.3.0.0")
+    assert pf.read(tmp_path).locations["rank"].to_list() == [3]
+
+
+def test_a_copy_of_a_metrics_folder_does_not_count_twice(tmp_path):
+    for name in ("MULTI__TIME", "MULTI__TIME copy"):
+        write_thread(tmp_path / name, timer_rows(COSTS, 9))
+    with pytest.raises(pf.InputError, match="hold the same metric"):
+        pf.read(tmp_path)
+
+
+def test_many_callers_of_a_function_with_many_callees_are_not_all_paired(tmp_path):
+    rows = [(name, 1, 1e6, 1e6) for n in range(10_000) for name in (f"a{n} => x", f"x => b{n}")]
+    done = capped.run("top", write_thread(tmp_path, rows), "--json")
+    assert json.loads(done.stdout)["total"] == pytest.approx(20_000)
+
+
+def test_rows_that_only_call_each_other_keep_their_cost(tmp_path):
+    rows = [(name, 1, 1e6, 1e6) for n in range(30) for name in (f"a{n} => b{n}", f"b{n} => a{n}")]
+    assert pf.read(write_thread(tmp_path, rows)).total() == pytest.approx(60)
 
 
 def test_a_bad_file_is_named(tmp_path, cli):

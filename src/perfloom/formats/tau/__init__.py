@@ -1,17 +1,18 @@
 """TAU's profiles: a file for each thread, in one folder or in a MULTI__ folder for each metric."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 from perfloom.formats.source import Source
 from perfloom.formats.tau.assembly import Assembly, Costs
-from perfloom.formats.tau.files import HEADER, ThreadFile, read_file
+from perfloom.formats.tau.files import CLOCKS, HEADER, ThreadFile, read_file
 from perfloom.formats.tau.names import THROTTLED, parse_rows
 from perfloom.formats.threads import Thread, order_threads
 from perfloom.model import units
@@ -21,12 +22,8 @@ from perfloom.model.profile import Profile
 
 _Id = tuple[int, ...]  # node, context and thread
 
-_FILE_NAME = re.compile(r"profile\.(\d{1,9})\.(\d{1,9})\.(\d{1,9})(?:\.gz|\.xz|\.bz2)?")
-# These count microseconds. Wall clocks come first.
-_CLOCKS = (
-    *("TIME", "GET_TIME_OF_DAY", "P_WALL_CLOCK_TIME", "LINUX_TIMERS", "CLOCK_GET_TIME", "CRAY_TIMERS"),
-    *("BGP_TIMERS", "BGQ_TIMERS", "TAU_MPI_WTIME", "TAUGPU_TIME", "CPU_TIME", "P_VIRTUAL_TIME"),
-)
+_FILE_NAME = re.compile(r"profile\.(\d{1,9}|-1)\.(\d{1,9})\.(\d{1,9})(?:\.gz|\.xz|\.bz2)?")
+_MOST_METRICS = 250
 
 
 def sniff(source: Source) -> bool:
@@ -34,24 +31,19 @@ def sniff(source: Source) -> bool:
 
 
 def sniff_folder(folder: Path) -> bool:
-    return any(
-        next(_listing(each), None) and any(sniff(source) for _, source in _listing(each))
-        for each in _metric_folders(folder)
-    )
+    return any(sniff(source) for each in _metric_folders(folder) for source in _listing(each).values())
 
 
 def read(source: Source) -> Profile:
     """Only this file's thread."""
-    listed = dict(_listing(source.path.parent))
+    listed = _listing(source.path.parent)
     id_ = next((id_ for id_, each in listed.items() if each.path.name == source.path.name), None)
     alone = f"only this thread is read; give the folder to read all {len(listed):,}"
     return _read([(id_ or (0, 0, 0), source)], [alone] if id_ and len(listed) > 1 else [])
 
 
 def read_folder(folder: Path) -> Profile:
-    return _read(
-        [entry for each in _metric_folders(folder) for entry in sorted(dict(_listing(each)).items())], []
-    )
+    return _read([entry for each in _metric_folders(folder) for entry in sorted(_listing(each).items())], [])
 
 
 def _metric_folders(folder: Path) -> list[Path]:
@@ -59,10 +51,15 @@ def _metric_folders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("MULTI__*") if path.is_dir()) or [folder]
 
 
-def _listing(folder: Path) -> Iterator[tuple[_Id, Source]]:
-    for path in folder.glob("profile.*"):
-        if (name := _FILE_NAME.fullmatch(path.name)) and path.is_file():
-            yield tuple(map(int, name.groups())), Source(path)
+def _listing(folder: Path) -> dict[_Id, Source]:
+    """Node -1 is a process that never learnt its rank: a launcher beside the ranks, or else a serial run."""
+    listed = {
+        tuple(map(int, name.groups())): Source(path)
+        for path in folder.glob("profile.*")
+        if (name := _FILE_NAME.fullmatch(path.name)) and path.is_file()
+    }
+    ranked = {id_: source for id_, source in listed.items() if id_[0] >= 0}
+    return ranked or {(0, *id_[1:]): source for id_, source in listed.items()}
 
 
 def _read(sources: Sequence[tuple[_Id, Source]], warnings: list[str]) -> Profile:
@@ -70,6 +67,8 @@ def _read(sources: Sequence[tuple[_Id, Source]], warnings: list[str]) -> Profile
     files = [(id_, read_file(source, names)) for id_, source in sources]
     if not names:
         raise InvalidDataError("it holds no timers")
+    if len({(id_, file.metric) for id_, file in files}) < len(files):
+        raise InvalidDataError("two of its MULTI__ folders hold the same metric; remove one")
     hosts = {id_: file.host for id_, file in files}
     locations, rows = order_threads(
         [Thread(id_[0], id_[1:], name=".".join(map(str, id_)), host=host) for id_, host in hosts.items()]
@@ -77,8 +76,9 @@ def _read(sources: Sequence[tuple[_Id, Source]], warnings: list[str]) -> Profile
     location_of = dict(zip(hosts, rows.tolist(), strict=True))
     measured = sorted(
         dict.fromkeys(file.metric for _, file in files),
-        key=lambda name: _CLOCKS.index(name) if name in _CLOCKS else len(_CLOCKS),
+        key=lambda name: CLOCKS.index(name) if name in CLOCKS else len(CLOCKS),
     )
+    limits.check_count(len(measured), _MOST_METRICS, "metrics")
     columns = {name: f"metric {number}" for number, name in enumerate(measured)}
 
     parsed, frames = parse_rows(names)
@@ -131,7 +131,7 @@ def _table(
 
 def _metric(name: str, first: bool) -> tuple[Metric, float]:
     """Also the factor that converts to its unit."""
-    if name not in _CLOCKS:
+    if name not in CLOCKS:
         return Metric(name, units.COUNT if name.startswith("PAPI_") else None), 1
     return Metric("time" if first else name, units.SECONDS, aliases=(name,) * first), 1e-6
 

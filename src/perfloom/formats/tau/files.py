@@ -14,7 +14,15 @@ from perfloom.model.arrays import indexes
 HEADER = re.compile(
     r"^ *(\d{1,9}) templated_functions(?:_MULTI_(.*\S)|(_hw_counters))? *(?:\n|\Z)", re.MULTILINE
 )
+# These count microseconds. Wall clocks come first.
+CLOCKS = (
+    *("TIME", "GET_TIME_OF_DAY", "P_WALL_CLOCK_TIME", "PAPI_TIME", "LINUX_TIMERS", "CLOCK_GET_TIME"),
+    *("CRAY_TIMERS", "BGL_TIMERS", "BGP_TIMERS", "BGQ_TIMERS", "TAU_MPI_WTIME", "TAUGPU_TIME"),
+    *("CPU_TIME", "P_VIRTUAL_TIME", "PAPI_VIRTUAL_TIME"),
+)
 
+# TAU wraps text that has a "<" or "&" in CDATA.
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
 _ATTRIBUTE = re.compile(r"<name>([^<]*)</name>\s*<value>([^<]*)</value>")
 _AGGREGATES = re.compile(r"\s*\d+ aggregates")
 # Rows of these groups repeat a timer's cost, by call site or by the value of a parameter.
@@ -32,9 +40,8 @@ class ThreadFile:
 
     @property
     def metadata(self) -> dict[str, str]:
-        return {
-            html.unescape(name): html.unescape(value) for name, value in _ATTRIBUTE.findall(self.preamble)
-        }
+        escaped = _CDATA.sub(lambda found: html.escape(found[1]), self.preamble)
+        return {html.unescape(name): html.unescape(value) for name, value in _ATTRIBUTE.findall(escaped)}
 
     @property
     def host(self) -> str | None:
@@ -68,6 +75,7 @@ def read_file(source: Source, names: dict[str, int]) -> ThreadFile:
         line_number = text.count("\n", 0, max(text.find(bad, header.end() + len(preamble)), 0)) + 1
         raise InputError(source.path, f"line {line_number}: {bad[:40]!r} is not a row of calls and costs")
     metric = header[2] or ("counter" if header[3] else "TIME")
+    metric = metric.upper() if metric.upper() in CLOCKS else metric  # TAU takes these in any case
     return ThreadFile(metric, preamble, indexes(row_names), table[:, 0], table[:, 2], table[:, 3])
 
 

@@ -11,7 +11,7 @@ from perfloom.model.frames import FrameIndex, Kind
 
 THROTTLED = "[THROTTLED]"
 
-_SOURCE = re.compile(r"\s*\[\{(.*)\} \{(\d{1,9})[^\]]*\]", re.DOTALL)
+_LINES = re.compile(r"(\d{1,9})[^\]]*+\]")
 _BARRIER = re.compile(r"OpenMP_(?:Sync_Region_Barrier|(?:IMPLICIT_|EXPLICIT_|WAIT_)?BARRIER)")
 _MARK = re.compile(r"\[(CONTEXT|UNWIND|SAMPLE|SUMMARY|CALLSITE)\] *")
 
@@ -63,11 +63,13 @@ def parse_rows(names: Iterable[str]) -> tuple[list[Row], pl.DataFrame]:
 
 def _split_source(text: str) -> tuple[str, str | None, int | None]:
     """`int f() C [{f.c} {3,1}-{9,1}]` has a name, a language, a file and a line. What follows is kept."""
-    source = _SOURCE.search(text)
-    if source is None:
+    name, _, place = text.partition("[{")
+    file, found, end = place.rpartition("} {")
+    lines = _LINES.match(end)
+    if not found or lines is None:
         return _without_language(text) or "(unnamed)", None, None
-    name = _without_language(text[: source.start()]) + text[source.end() :]
-    return name.strip() or text, source[1] or None, int(source[2]) or None
+    name = _without_language(name.rstrip()) + end[lines.end() :]
+    return name.strip() or text, file or None, int(lines[1]) or None
 
 
 def _without_language(name: str) -> str:

@@ -16,6 +16,7 @@ Path = tuple[int, ...]
 # These bound the tree, which could grow exponentially.
 _LEAST_SHARE = 0.01
 _MOST_PLACES = 100
+_MOST_RESTARTS = 10
 
 
 class Places(NamedTuple):
@@ -40,17 +41,23 @@ def place(paths: Sequence[Path], path: Ints, location: Ints, inclusive: Floats) 
     times_placed = np.zeros(len(path), np.int64)
     row = np.flatnonzero(entering[follows] == 0)
     parent, share = np.full(len(row), -1), np.ones(len(row))
-    levels, placed = [(row[:0], parent[:0], share[:0])], 0
+    levels, placed, restarts = [(row[:0], parent[:0], share[:0])], 0, 0
     while len(row) or not times_placed.all():
         if not len(row):  # what is left only calls each other
-            row, parent, share = np.array([times_placed.argmin()]), np.array([-1]), np.ones(1)
+            row = _entries(
+                np.flatnonzero(times_placed == 0), location, all_of_them=restarts >= _MOST_RESTARTS
+            )
+            parent, share, restarts = np.full(len(row), -1), np.ones(len(row)), restarts + 1
         levels.append((row, parent, share))
         np.add.at(times_placed, row, 1)
         first = bounds[leads_to[row]]
-        counts = (bounds[leads_to[row] + 1] - first) * ~recursive[row]
+        passed = share * passed_on[row]
+        counts = (bounds[leads_to[row] + 1] - first) * _worth_continuing(
+            leads_to[row], passed, recursive[row]
+        )
         above = np.repeat(np.arange(len(row)), counts)
         child = by_context[np.arange(len(above)) + (first - np.cumsum(counts) + counts)[above]]
-        child_share = (share * passed_on[row])[above]
+        child_share = passed[above]
         kept = _worth_placing(child, child_share, times_placed)
         placed, parent = placed + len(row), placed + above[kept]
         row, share = child[kept], np.maximum(child_share[kept], 1e-100)
@@ -71,10 +78,26 @@ def _contexts(paths: Sequence[Path], path: Ints, location: Ints) -> tuple[Ints, 
     return follows, leads_to
 
 
+def _entries(row: Ints, location: Ints, all_of_them: bool) -> Ints:
+    """Where to enter rows that only call each other: at the first of each location."""
+    return row if all_of_them else row[np.unique(location[row], return_index=True)[1]]
+
+
+def _worth_continuing(context: Ints, share: Floats, recursive: Bools) -> Bools:
+    """Of the many callers of one function, only those can pass on a share that `_worth_placing` keeps."""
+    return (share >= _LEAST_SHARE) & ~recursive | _largest(context, share, ~recursive)
+
+
 def _worth_placing(row: Ints, share: Floats, times_placed: Ints) -> Bools:
     """A small share is placed only if it is the best that a row without a place has."""
-    kept = (share >= _LEAST_SHARE) & (times_placed[row] < _MOST_PLACES)
-    new = np.flatnonzero(times_placed[row] == 0)
-    new = new[np.lexsort((-share[new], row[new]))]
-    kept[new[np.diff(row[new], prepend=-1) != 0]] = True
-    return kept
+    worthy = (share >= _LEAST_SHARE) & (times_placed[row] < _MOST_PLACES)
+    return worthy | _largest(row, share, times_placed[row] == 0)
+
+
+def _largest(group: Ints, share: Floats, among: Bools) -> Bools:
+    """Marks the largest share of each group."""
+    order = np.flatnonzero(among)
+    order = order[np.lexsort((-share[order], group[order]))]
+    marked = np.zeros(len(group), np.bool_)
+    marked[order[np.diff(group[order], prepend=-1) != 0]] = True
+    return marked
