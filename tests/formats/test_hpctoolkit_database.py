@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import pickle
+import struct
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import perfloom as pf
 from perfloom.errors import InputError
+from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.damage import refusals
 from tests.support.hpctoolkit import Address, Inlined, Line, Loop, write_v4
@@ -185,6 +187,41 @@ def test_contexts_that_contain_themselves_are_refused(tmp_path):
     (tmp_path / "meta.db").write_bytes(content)
     with pytest.raises(InputError, match="form no tree"):
         pf.read(tmp_path)
+
+
+def test_tables_that_overlap_are_refused(tmp_path):
+    write_v4(tmp_path, [({"THREAD": 0}, {f"m{n}": {("main",): 1} for n in range(50)})])
+    content = bytearray((tmp_path / "meta.db").read_bytes())
+    words = np.frombuffer(content, "<u8", len(content) // 8)
+    metrics = words[words[7] // 8] // 8
+    instances = len(content) - 8
+    words[metrics + 1 : metrics + 200 : 4], words[metrics + 3 : metrics + 200 : 4] = instances, 1000
+    (tmp_path / "meta.db").write_bytes(content[:instances] + bytes(16_000) + b"_meta.db")
+    with pytest.raises(InputError, match="its tables overlap"):
+        pf.read(tmp_path)
+
+
+def test_samples_cannot_multiply_into_endless_spans(tmp_path):
+    deep = ("f",) * 1000
+    write_v4(tmp_path, [({"THREAD": 0}, {"CPUTIME (sec)": {("f",): 1}})], {0: [(0, deep), (1, None)]})
+    samples = np.zeros(200_000, "<u8,<u4")
+    samples["f0"], samples["f1"][::2] = np.arange(len(samples)), len(deep) + 1
+    head = struct.pack(
+        "<16s2QQIB3x2QI4x2Q",
+        b"HPCTOOLKITtrce\4",
+        32,
+        32,
+        64,
+        1,
+        24,
+        0,
+        len(samples),
+        1,
+        88,
+        88 + samples.nbytes,
+    )
+    (tmp_path / "trace.db").write_bytes(head + samples.tobytes() + b"trace.db")
+    assert "the spans pass the limit" in capped.refusal("info", tmp_path)
 
 
 def test_real_profile(corpus):

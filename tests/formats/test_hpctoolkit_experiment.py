@@ -5,6 +5,7 @@ import pytest
 
 import perfloom as pf
 from perfloom.errors import InputError
+from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.damage import refusals
 from tests.support.hpctoolkit import Inlined, Line, Loop, write_xml
@@ -112,6 +113,12 @@ def test_entities_are_refused(tmp_path):
     file.write_text('<!DOCTYPE HPCToolkitExperiment [<!ENTITY name "main">]>' + file.read_text())
     with pytest.raises(InputError, match="declares entities"):
         pf.read(file)
+
+
+def test_a_long_name_cannot_be_repeated_without_end(tmp_path):
+    table = f'<Metric i="0" n="CYCLES"/><Procedure i="1" n="{"f" * 200_000}"/>'
+    data = "".join(f'<PF n="1" l="{line}"><M n="0" v="1"/></PF>' for line in range(10_000))
+    assert "500 times its size" in capped.refusal("top", write_bare(tmp_path / "run.xml", table, data))
 
 
 def test_bad_files_are_named(tmp_path, cli):

@@ -7,16 +7,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from perfloom import limits
 from perfloom._native import tree as scans
 from perfloom._native.arrays import Bools, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.model import units
 from perfloom.model.arrays import indexes, look_up
-from perfloom.model.frames import Kind
+from perfloom.model.frames import FrameIndex, Kind
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.tree import CallTree
 
 UNKNOWN_FUNCTION = "<unknown procedure>"
+MOST_METRICS = 10_000
 
 _KINDS = {
     **dict.fromkeys(("<gpu copy>", "<gpu copyin>", "<gpu copyout>", "<gpu memset>"), Kind.COPY),
@@ -26,6 +28,26 @@ _KINDS = {
 }
 _CLOCKS = ("REALTIME", "WALLCLOCK", "CPUTIME")
 _WITH_UNIT = re.compile(r"(.+) \((\w+)\)")
+
+
+class Frames(FrameIndex):
+    """A database has each text once, and the table has it again for each frame, so their sum is bounded."""
+
+    def __init__(self, file_size: int) -> None:
+        super().__init__()
+        self._file_size, self._characters = file_size, 0
+
+    def add(
+        self,
+        name: str,
+        kind: Kind = Kind.FUNCTION,
+        file: str | None = None,
+        line: int | None = None,
+        module: str | None = None,
+    ) -> int:
+        self._characters += len(name) + len(file or "") + len(module or "")
+        limits.check_expansion(self._file_size, self._characters)
+        return super().add(name, kind, file, line, module)
 
 
 def function_kind(name: str) -> Kind:

@@ -87,7 +87,7 @@ def _threads(file: DatabaseFile, meta: Meta, infos: Sequence[_ProfileInfo]) -> l
     names, tuples = dict(enumerate(meta.id_names)), []
     for info in infos:
         listed = file.records("B3xIQ", info.ids_at + 8, file.fields("H", info.ids_at)[0], 16)
-        tuples.append({names.get(kind) or "": (logical, physical) for kind, logical, physical in listed})
+        tuples.append({names.get(kind, ""): (logical, physical) for kind, logical, physical in listed})
 
     # Processes outside MPI differ only by their node.
     next_rank = max((ids["RANK"][0] + 1 for ids in tuples if "RANK" in ids), default=0)
@@ -116,8 +116,6 @@ def _columns(file: DatabaseFile, meta: Meta, infos: Sequence[_ProfileInfo]) -> d
     """Only inclusive values are whole: the others stay at instructions that meta.db does not list."""
     wanted = np.zeros(2**16, np.bool_)
     wanted[list(meta.metrics)] = True
-    if sum(info.values * _VALUE.itemsize for info in infos) > len(file):
-        raise InvalidDataError("is damaged: it lists more values than it can hold")
     pieces = [_inclusive_values(file, meta, info, wanted) for info in infos]
     location = np.repeat(np.arange(len(pieces), dtype=np.int32), [len(piece[0]) for piece in pieces])
     metric, node, value = (np.concatenate(column) for column in zip(*pieces, strict=True))

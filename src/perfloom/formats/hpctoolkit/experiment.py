@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InputError, InvalidDataError
-from perfloom.formats.hpctoolkit.conventions import name_metrics, to_exclusive
+from perfloom.formats.hpctoolkit.conventions import MOST_METRICS, name_metrics, to_exclusive
 from perfloom.formats.hpctoolkit.experiment_xml import Attributes, Experiment
 from perfloom.formats.source import Source
 from perfloom.formats.threads import Thread, order_threads
@@ -21,7 +23,7 @@ from perfloom.model.metric import Cells
 from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 
-_ROOT = re.compile(r"^\s*(?:<\?xml[^>]*>\s*)?<(?:!DOCTYPE )?HPCToolkitExperiment\b", re.MULTILINE)
+_ROOT = re.compile(r"^[ \t]*(?:<\?xml[^>\n]*>[ \t]*)?<(?:!DOCTYPE )?HPCToolkitExperiment\b", re.MULTILINE)
 _METRIC_NAME = re.compile(
     r"(?P<name>.*?)(?::(?P<statistic>Sum|Mean|StdDev|CfVar|%CfVar|Min|Max)(?P<helper>:[\w-]+)?)?"
     r"(?:\.\[(?P<rank>\d{1,9})(?:,(?P<thread>\d{1,9}))?\])?(?: \((?P<scope>[IE])\))?",
@@ -97,7 +99,7 @@ def _read(source: Source) -> Profile:
 def _columns(metrics: Iterable[Attributes]) -> list[_Column]:
     """One for each metric and thread. Exclusive values count twice, at a statement and at its procedure."""
     columns: dict[tuple[str, Thread | None], _Column] = {}
-    for attributes in metrics:
+    for attributes in {int(each["i"]) % 2**31: each for each in metrics}.values():
         parts = _METRIC_NAME.fullmatch(attributes["n"])
         assert parts
         if parts["statistic"] not in (None, "Sum") or parts["helper"]:
@@ -106,6 +108,7 @@ def _columns(metrics: Iterable[Attributes]) -> list[_Column]:
         thread = Thread(int(parts["rank"]), (int(parts["thread"] or 0),)) if parts["rank"] else None
         if scope == "inclusive" or (parts["name"], thread) not in columns:
             columns[parts["name"], thread] = _Column(parts["name"], scope, thread, attributes)
+    limits.check_count(len({name for name, _ in columns}), MOST_METRICS, "metrics")
     return list(columns.values())
 
 
@@ -120,9 +123,14 @@ def _xml_pieces(experiment: Experiment) -> Iterator[_Piece]:
         id_ = int(column.attributes["i"]) % 2**31
         rows = order[slice(*np.searchsorted(sorted_metric, (id_, id_ + 1)))]
         period = column.attributes.get("period", "") if column.attributes.get("units") == "samples" else ""
-        yield _Piece(
-            column, column.thread, scope[rows], value[rows] * (float(period) if period.isdecimal() else 1)
-        )
+        factor = int(period) if period.isdecimal() and len(period) < 20 else 1
+        yield _Piece(column, column.thread, scope[rows], _finite(value[rows], column) * float(factor))
+
+
+def _finite(values: Floats, column: _Column) -> Floats:
+    if not (np.abs(values) < 1e200).all():
+        raise InvalidDataError(f"a value of {column.name!r} is not finite")
+    return values
 
 
 def _database_pieces(experiment: Experiment, folder: Path) -> Iterator[_Piece]:
@@ -136,9 +144,9 @@ def _database_pieces(experiment: Experiment, folder: Path) -> Iterator[_Piece]:
             thread, matrix = Thread(rank, (int(parts[2]),), host=parts[3]), _matrix(source, ids)
             for column in own:
                 position = column.attributes.get("db-id", column.attributes["i"])
-                if not position.isdecimal() or float(position) >= matrix.shape[1]:
+                if not position.isdecimal() or max(float(position) + 1, len(own)) > matrix.shape[1]:
                     raise InputError(source.path, f"has no column for {column.name!r}")
-                value = matrix[ids - 1, int(position)].astype(np.float64)
+                value = _finite(matrix[ids - 1, int(float(position))].astype(np.float64), column)
                 scope = np.flatnonzero(value != 0).astype(np.int32)
                 yield _Piece(column, thread, scope, value[scope])
 
@@ -151,7 +159,7 @@ def _matrix(source: Source, ids: Indexes) -> Floats:
     contexts, metrics = _HEADER.unpack_from(content)
     if len(content) != _HEADER.size + 8 * contexts * metrics:
         raise InputError(source.path, "is cut short or damaged")
-    if ids.min(initial=1) < 1 or ids.max(initial=0) > contexts:
+    if ids.min(initial=1) < 1 or max(ids.max(initial=0), len(ids)) > contexts:
         raise InputError(source.path, "has other contexts than experiment.xml")
     return np.frombuffer(content, ">f8", offset=_HEADER.size).reshape(contexts, metrics)
 
@@ -160,12 +168,16 @@ def _shortfalls(experiment: Experiment, by_thread: Sequence[_Piece], sums: Seque
     """The XML's sums show whether a thread's file is lost."""
     is_root = np.asarray(experiment.parent) < 0
 
-    def total(pieces: Sequence[_Piece], name: str) -> float:
-        inclusive = (each for each in pieces if each.column[:2] == (name, "inclusive"))
-        return sum(float(each.value[is_root[each.scope]].sum()) for each in inclusive)
+    def totals(pieces: Iterable[_Piece]) -> dict[str, float]:
+        by_name: dict[str, float] = defaultdict(float)
+        for each in pieces:
+            if each.column.scope == "inclusive":
+                by_name[each.column.name] += float(each.value[is_root[each.scope]].sum())
+        return by_name
 
-    for name in dict.fromkeys(piece.column.name for piece in sums if not piece.thread):
-        found, stated = total(by_thread, name), total([each for each in sums if not each.thread], name)
+    in_files = totals(by_thread)
+    for name, stated in totals(piece for piece in sums if not piece.thread).items():
+        found = in_files[name]
         if 0 < found < stated * 0.999:
             return [f"the .metric-db files hold {found / stated:.1%} of {name}; some of them are missing"]
     return []
@@ -179,6 +191,7 @@ def _assemble(
     locations, rows = order_threads(threads) if threads else (single_location(), np.zeros(0, np.int32))
     location_of: dict[Thread | None, int] = {None: 0, **dict(zip(threads, rows.tolist(), strict=True))}
     tags = pl.Series(experiment.tag, dtype=pl.String)
+    is_statement, is_line = (tags == "S").to_numpy(), tags.is_in(["S", "C"]).to_numpy()
 
     by_metric: dict[str, list[_Piece]] = {}
     for piece in pieces:
@@ -190,16 +203,12 @@ def _assemble(
             np.concatenate([each.value for each in own]),
         )
         location = np.repeat([location_of[each.thread] for each in own], [len(each.scope) for each in own])
-        if not (np.abs(value) < 1e200).all():
-            raise InvalidDataError(f"a value of {name!r} is not finite")
         if own[0].column.scope == "inclusive":
             whole = is_node[scope]
             inclusive = Cells.build(node[scope[whole]], location[whole], value[whole])
             columns[name] = to_exclusive(inclusive, tree, precision)
         else:
-            counted = tags.is_in(["S"] if own[0].column.scope == "exclusive" else ["S", "C"]).to_numpy()[
-                scope
-            ]
+            counted = (is_statement if own[0].column.scope == "exclusive" else is_line)[scope]
             columns[name] = Cells.build(node[scope[counted]], location[counted], value[counted])
     origin = Origin(metadata=experiment.metadata, warnings=tuple(warnings))
     return Profile(tree=tree, locations=locations, values=name_metrics(columns), origin=origin)

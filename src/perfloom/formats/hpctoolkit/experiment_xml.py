@@ -6,9 +6,15 @@ import numpy as np
 
 from perfloom._native.arrays import Bools, Indexes
 from perfloom.errors import InvalidDataError
-from perfloom.formats.hpctoolkit.conventions import UNKNOWN_FUNCTION, build_tree, function_kind, line_name
+from perfloom.formats.hpctoolkit.conventions import (
+    UNKNOWN_FUNCTION,
+    Frames,
+    build_tree,
+    function_kind,
+    line_name,
+)
 from perfloom.formats.xml_text import parse_xml
-from perfloom.model.frames import FrameIndex, Kind
+from perfloom.model.frames import Kind
 from perfloom.model.tree import CallTree
 
 Attributes = dict[str, str]
@@ -27,7 +33,7 @@ class Experiment:
         self.parent, self.frame, self.id = array("i"), array("i"), array("i")
         self.tag: list[str] = []
         self.value_scope, self.value_metric, self.value = array("i"), array("i"), array("d")
-        self._frames = FrameIndex()
+        self._frames = Frames(len(utf8))
         self._names: dict[str, dict[str, str]] = {"LoadModule": {}, "File": {}, "Procedure": {}}
         self._known: dict[tuple[str | None, ...], int] = {}
         self._open: list[tuple[int, str | None]] = [(-1, None)]  # each scope's row and file

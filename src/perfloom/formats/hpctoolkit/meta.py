@@ -8,18 +8,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from perfloom import limits
 from perfloom._native.arrays import Indexes, Ints
 from perfloom.errors import InvalidDataError
 from perfloom.formats.hpctoolkit.binary import DatabaseFile
 from perfloom.formats.hpctoolkit.conventions import (
+    MOST_METRICS,
     UNKNOWN_FUNCTION,
+    Frames,
     base_name,
     build_tree,
     function_kind,
     line_name,
 )
 from perfloom.model.arrays import indexes, look_up
-from perfloom.model.frames import FrameIndex, Kind
+from perfloom.model.frames import Kind
 from perfloom.model.tree import CallTree
 
 _GENERAL, _ID_NAMES, _METRICS, _CONTEXTS = range(4)
@@ -27,6 +30,7 @@ _FUNCTION, _LOOP = 0, 1
 _EXECUTION_SCOPE = 2
 _WORD = np.dtype("<i8")
 _FIXED_WORDS = 4
+_LONGEST_ID_NAME = 64  # each location's name repeats them
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Contexts:
 
 class Meta(NamedTuple):
     title: str | None
-    id_names: list[str | None]
+    id_names: list[str]
     metrics: dict[int, str]  # by the id of their inclusive values
     contexts: Contexts
 
@@ -56,7 +60,9 @@ def read_meta(file: DatabaseFile) -> Meta:
     names_at, count = file.fields("QB", file.section(_ID_NAMES))
     return Meta(
         title=file.text(*file.fields("Q", file.section(_GENERAL))),
-        id_names=[file.text(at) for (at,) in file.records("Q", names_at, count, 8)],
+        id_names=[
+            (file.text(at) or "")[:_LONGEST_ID_NAME] for (at,) in file.records("Q", names_at, count, 8)
+        ],
         metrics=_metrics(file),
         contexts=_contexts(file),
     )
@@ -64,6 +70,7 @@ def read_meta(file: DatabaseFile) -> Meta:
 
 def _metrics(file: DatabaseFile) -> dict[int, str]:
     metrics_at, count, stride, scope_stride = file.fields("QIBB", file.section(_METRICS))
+    limits.check_count(count, MOST_METRICS, "metrics")
     return {
         id_: file.text(name) or f"metric {id_}"
         for name, scopes_at, scopes in file.records("QQ8xH", metrics_at, count, stride)
@@ -80,7 +87,7 @@ def _contexts(file: DatabaseFile) -> Contexts:
     words = file.array(_WORD, 0, len(file) // _WORD.itemsize)
     at, parent = _walk(words, np.array(children), np.array(size))
 
-    frames = FrameIndex()
+    frames = Frames(len(file))
     entry_frame = [frames.add(file.text(each) or "unknown entry", Kind.PLACEHOLDER) for each in name]
     frame = _Namer(file, frames).frames(_describe(words, at))
     tree, node, is_node = build_tree(
@@ -145,7 +152,7 @@ def _describe(words: Ints, at: Ints) -> pl.DataFrame:
 
 
 class _Namer:
-    def __init__(self, file: DatabaseFile, frames: FrameIndex) -> None:
+    def __init__(self, file: DatabaseFile, frames: Frames) -> None:
         self._file, self._frames = file, frames
         self._path = cache(lambda at: file.text(*file.fields("8xQ", at)) if at else None)
 

@@ -1,10 +1,13 @@
 """trace.db: each location's samples, which become spans. A sample lasts until the next one."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from perfloom import limits
 from perfloom._native.arrays import Indexes, Ints
 from perfloom.errors import InvalidDataError
 from perfloom.formats.hpctoolkit.binary import opened
@@ -17,6 +20,7 @@ from perfloom.model.trace import Trace
 from perfloom.model.tree import CallTree
 
 _SAMPLE = np.dtype([("time", "<i8"), ("context", "<u4")])
+_SPAN_BYTES = 24
 
 
 def with_timeline(
@@ -27,7 +31,7 @@ def with_timeline(
         lines_at, count, stride, first, last = file.fields("QIB3xqq", file.section(0))
         lines = {}
         for index, start, end in file.records("I4xQQ", lines_at, count, stride):
-            file.check(start, end - start)
+            file.claim(start, end - start)
             if index not in location_of or (end - start) % _SAMPLE.itemsize:
                 raise InvalidDataError("is damaged, or belongs to another database than profile.db")
             if end > start:
@@ -37,7 +41,7 @@ def with_timeline(
     return Trace(
         frames=profile.tree.frames,
         locations=profile.locations,
-        load=_SampleLoader(Source(source.path.absolute()), lines, contexts, max(first, 0), last),
+        load=_SampleLoader(file.unpacked or source.path.absolute(), lines, contexts, max(first, 0), last),
         stored_profile=profile,
         origin=profile.origin,
     )
@@ -45,7 +49,7 @@ def with_timeline(
 
 @dataclass(frozen=True)
 class _SampleLoader:
-    source: Source
+    source: Path | bytes  # a compressed file cannot be read in pieces
     lines: Mapping[int, tuple[int, int]]  # the offset and size of each location's samples
     contexts: Contexts
     first: int
@@ -53,7 +57,11 @@ class _SampleLoader:
 
     def __call__(self, location: int) -> Part:
         offset, size = self.lines.get(location, (0, 0))
-        with self.source.open() as stream:
+        with (
+            io.BytesIO(self.source)
+            if isinstance(self.source, bytes)
+            else Source(self.source).open() as stream
+        ):
             stream.seek(offset)
             content = stream.read(size)
         if len(content) < size:
@@ -106,10 +114,14 @@ def _nest(tree: CallTree, bounds: Ints, node: Indexes) -> Spans:
 def _changes(tree: CallTree, node: Indexes, neighbour: Indexes) -> Ints:
     """The nodes on each sample's path that are not on its neighbour's, as sorted codes of node and sample."""
     sample, stride = np.arange(len(node)), np.int64(len(node) + 1)
-    codes = [sample[:0]]
+    codes, room = [sample[:0]], limits.most_unpacked(len(node) * _SAMPLE.itemsize) // _SPAN_BYTES
     while len(node):
         own = (node >= 0) & ((neighbour < node) | (neighbour >= tree.end[node]))
         sample, node, neighbour = sample[own], node[own], neighbour[own]
+        if (room := room - len(node)) < 0:
+            raise InvalidDataError(
+                "its samples change between call paths so deep that the spans pass the limit"
+            )
         codes.append(node * stride + sample)
         node = tree.parent[node]
     return np.sort(np.concatenate(codes))
