@@ -10,6 +10,8 @@ LONGEST_RECORD = 256 * 2**20
 DEEPEST_NESTING = 4000
 # Ranks, threads and streams together.
 MOST_LOCATIONS = 2**24
+# Each costs a pass over the tree. perf knows about 2,500 events.
+MOST_METRICS = 10_000
 # Real measurements pack 5 to 100 times. Anything may unpack to the smaller size.
 LARGEST_EXPANSION = 500
 ALWAYS_UNPACKED = 256 * 2**20

@@ -50,8 +50,12 @@ def test_a_trace_of_several_ranks(cli):
         ('[{"name" "a"}]', "at character 10 of the query"),
         ("[" * 100_000, "nested too deeply"),
         ('[{"cycles": 1}]', "run.folded: there is no column 'cycles'"),
+        (f'[{{"time": {"9" * 400}}}]', "too large"),
+        (f'[{{"time": {"9" * 5000}}}]', "thousands of digits"),
+        (f'MATCH (p) WHERE p."name" =~ "a{{{"9" * 5000}}}"', "regular expression"),
+        ('MATCH (p) WHERE p."t\udcefme" > 1', "there is no column 'tïme'"),
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_bad_queries(cli, stacks, query, message):
     assert message in cli("query", stacks, query).refusal()

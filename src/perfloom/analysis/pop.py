@@ -19,6 +19,7 @@ from perfloom.model.part import Part
 from perfloom.model.trace import Trace
 from perfloom.model.units import format_share
 from perfloom.names import STARTUP_PATTERN
+from perfloom.text import valid_text
 
 _COUNTERS = (("PAPI_TOT_INS", "instructions"), ("PAPI_TOT_CYC", "cycles"))
 _NOTABLE_STARTUP = 0.1
@@ -101,7 +102,7 @@ def _of_run(trace: Trace) -> dict[str, Any]:
     else:
         warnings = [f"serialisation and transfer need messages and collectives; {HOW_TO_RECORD}"]
     return {
-        "path": trace.path,
+        "path": trace.path and valid_text(trace.path),
         "ranks": len(graph.clocks.ranks),
         "threads": len(time),
         "run_time_s": run_time / 1e9,

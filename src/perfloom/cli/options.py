@@ -41,3 +41,4 @@ Page = Annotated[
         help="Also write a page that works offline.",
     ),
 ]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32, help="For all random choices.")]

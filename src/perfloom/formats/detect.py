@@ -28,7 +28,9 @@ _KNOWN_BUT_UNREADABLE = (
     (bytes(8) + b"\x03" + bytes(15), "is a gperftools profile; convert it with 'pprof -proto'"),
     (b"\x03B", _OTF2_PART),
     (b"==PROF== ", "holds no kernels, only Nsight Compute's progress; give the report that it wrote"),
+    (b'"Kernel Name","', "is Nsight Compute's source page; give its raw or details page"),
     (b"workload_name,", _NO_KERNELS),
+    (b"workload_path,", _NO_KERNELS),
     (b"device,HBMBw,", _NO_KERNELS),
     (b'"Kind","Direction",', _NO_KERNELS),
     (b'"Name","Calls","TotalDurationNs",', _NO_KERNELS),
@@ -137,6 +139,10 @@ def _why_unknown(source: Source) -> str:
     for start, cause in _KNOWN_BUT_UNREADABLE:
         if source.head.startswith(start):
             return cause
+    if source.head.startswith(b"SQLite format 3") and b"rocpd_" in source.head:
+        return "is rocprofv3's database; run 'rocpd convert -i FILE --output-format csv' and give that folder"
+    if re.search(r"(?m)^ *Time ?\(%\)[, ].{0,20}Total Time", source.head_text):
+        return "is a summary of 'nsys stats', with no timeline; give what 'nsys export --type sqlite' writes"
     if source.head[257:262] == b"ustar" or source.head.startswith(b"PK\x03\x04"):
         return "is an archive; unpack it first"
     return f"is in no known format, or cut short; the formats are: {', '.join(READERS)}"

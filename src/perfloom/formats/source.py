@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -139,7 +139,7 @@ class Source:
         )
         held = b""
         with self.open() as stream:
-            while raw := stream.read(size):
+            for raw in _pieces(stream, size):
                 plain = not self._wide_encoding and raw.isascii() and decoder.getstate() == (b"", 0)
                 block = held + (raw if plain else decoder.decode(raw).encode())
                 # A carriage return may be the first half of a line end.
@@ -227,6 +227,24 @@ class _Unpacked(io.BufferedIOBase):
                 self._path, f"{error}; unpack it yourself if it is what you meant"
             ) from None
         return piece
+
+
+def _pieces(stream: BinaryIO, size: int) -> Iterator[bytes]:
+    """Of compressed data that is cut short, all that there is comes before the error."""
+    if not isinstance(stream, _Unpacked):
+        yield from iter(partial(stream.read, size), b"")
+        return
+    piece = io.BytesIO()
+    try:
+        while unpacked := stream.read1(size - piece.tell()):
+            piece.write(unpacked)
+            if piece.tell() == size:
+                yield piece.getvalue()
+                piece = io.BytesIO()
+    except EOFError:
+        yield from filter(None, [piece.getvalue()])
+        raise
+    yield from filter(None, [piece.getvalue()])
 
 
 def _unix_lines(text: bytes) -> bytes:

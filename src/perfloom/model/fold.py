@@ -62,9 +62,13 @@ def summarize(counters: Sequence[Counter], part: Part) -> Summary:
 def counter_increases(counters: Sequence[Counter], part: Part) -> Iterator[tuple[int, Indexes, Floats]]:
     """A counter's increase since its last reading belongs to the span that was open until this one."""
     samples = part.samples
-    for counter in np.flatnonzero(np.bincount(samples.counter)).tolist():
+    # NumPy sorts narrow keys by radix.
+    order = np.argsort(samples.counter.astype(np.min_scalar_type(len(counters))), kind="stable")
+    counts = np.bincount(samples.counter)
+    ends = np.cumsum(counts)
+    for counter in np.flatnonzero(counts).tolist():
         if counters[counter].chargeable:
-            rows = np.flatnonzero(samples.counter == counter)
+            rows = order[ends[counter] - counts[counter] : ends[counter]]
             increase, span = samples.value.take(rows), samples.span.take(rows)
             if counters[counter].mode == "total":
                 increase = np.diff(increase, prepend=increase[0])

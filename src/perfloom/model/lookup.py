@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perfloom._native.arrays import Indexes, Ints
+from perfloom._native.arrays import Bools, Indexes, Ints
 from perfloom.model.arrays import indexes
 from perfloom.model.part import Part, Spans, ValueType
 
@@ -11,10 +11,24 @@ def innermost_spans(spans: Spans, time: Ints, *, before: bool = False) -> Indexe
     """The innermost span at each time, or -1. With `before`, one that starts just then does not count."""
     found = indexes(np.searchsorted(spans.start, time, "left" if before else "right") - 1)
     rows = np.flatnonzero(found >= 0)
-    while (rows := rows[spans.end[found[rows]] < time[rows]]).size:
-        found[rows] = spans.parent[found[rows]]
-        rows = rows[found[rows] >= 0]
+    rows = rows[spans.end[found[rows]] < time[rows]]
+    if rows.size:
+        found[rows] = spans.parent[_outermost_ended(spans, found[rows], time[rows])]
     return found
+
+
+def _outermost_ended(spans: Spans, span: Indexes, time: Ints) -> Indexes:
+    """Climbs by 1, 2, 4, ... levels, so that a deep stack costs few passes."""
+
+    def has_ended(above: Indexes) -> Bools:
+        return (above >= 0) & (spans.end[above] < time)
+
+    leaps = [spans.parent]
+    while has_ended(leaps[-1][span]).any():
+        leaps.append(np.where(leaps[-1] < 0, -1, leaps[-1][leaps[-1]]))
+    for leap in reversed(leaps[:-1]):
+        span = np.where(has_ended(leap[span]), leap[span], span)
+    return span
 
 
 def attribute_rows(part: Part, name: str, kind: ValueType = ValueType.INTEGER) -> Ints:

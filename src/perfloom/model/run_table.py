@@ -11,6 +11,7 @@ import polars as pl
 
 from perfloom.errors import UsageError
 from perfloom.model.profile import Profile
+from perfloom.text import valid_text
 
 OWN_COLUMNS = ("run", "path", "format", "ranks")
 
@@ -93,8 +94,4 @@ def _typed(name: str, values: list[Any]) -> pl.Series:
 
 
 def _texts(name: str, values: Sequence[str | None]) -> pl.Series:
-    # A file's name need not be valid UTF-8.
-    valid = [
-        text if not text or text.isascii() else text.encode(errors="replace").decode() for text in values
-    ]
-    return pl.Series(name, valid, pl.String)
+    return pl.Series(name, [text and valid_text(text) for text in values], pl.String)

@@ -59,9 +59,16 @@ def _conditions(key: Any, wanted: Any) -> list[Predicate]:
     return [
         partial(_test_string, name, value)
         if isinstance(value, str)
-        else predicates.comparison(name, "==", float(value))
+        else predicates.comparison(name, "==", _as_float(value))
         for value in values
     ]
+
+
+def _as_float(value: Real) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        raise UsageError("a number is too large") from None
 
 
 def _test_string(name: str, text: str, profile: Profile, ranks: Ranks | None) -> Bools:

@@ -102,7 +102,7 @@ def matches(name: str, pattern: str) -> Predicate:
     """With Python's regular expressions, because those of Polars cannot look ahead."""
     try:
         match = re.compile(pattern).match
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, ValueError, RecursionError) as error:
         raise UsageError(f"the regular expression for {name!r} is malformed: {error}") from None
     return textual(
         name,

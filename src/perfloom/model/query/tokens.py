@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from perfloom.errors import UsageError
+from perfloom.text import valid_text
 
 _TOKEN = re.compile(
     r"""(?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
@@ -28,6 +29,7 @@ class Token(NamedTuple):
 
 class Tokens:
     def __init__(self, query: str) -> None:
+        query = valid_text(query)
         self._query, self._place = query, 0
         self._tokens = [Token(it.lastgroup or "", it[0], it.start()) for it in _TOKEN.finditer(query)]
         self._tokens.append(Token("end", "", len(query.rstrip())))
