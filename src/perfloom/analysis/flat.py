@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from perfloom._native.arrays import Indexes
 from perfloom.errors import UsageError
-from perfloom.model.arrays import distinct_rows, indexes
+from perfloom.model.arrays import indexes
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.locations import rank_column
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.profile import Profile
@@ -118,13 +119,3 @@ def _visits(profile: Profile) -> Cells:
 
 def _at_functions(tree: CallTree, cells: Cells) -> Cells:
     return cells.where(tree.enclosing_functions()[cells.node] == cells.node)
-
-
-def functions_of_nodes(tree: CallTree) -> tuple[pl.Series, Indexes]:
-    """The distinct function names, and the one that each node's cost is charged to."""
-    frame = tree.frame[tree.enclosing_functions()]
-    used = np.flatnonzero(np.bincount(frame))
-    names, name_of_used = distinct_rows(tree.frames["name"].gather(used).to_frame())
-    name_of_frame = np.zeros(tree.frames.height, np.int32)
-    name_of_frame[used] = name_of_used
-    return names["name"], name_of_frame[frame]

@@ -8,7 +8,7 @@ import polars as pl
 
 from perfloom import stats
 from perfloom._native.arrays import Bools, Floats, Ints
-from perfloom.analysis.flat import functions_of_nodes
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.locations import rank_column
 from perfloom.model.profile import Profile
 

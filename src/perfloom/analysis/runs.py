@@ -9,12 +9,12 @@ import polars as pl
 
 from perfloom import stats
 from perfloom._native.arrays import Floats, Ints
-from perfloom.analysis.flat import functions_of_nodes
 from perfloom.analysis.ranks import RankCosts
 from perfloom.errors import UsageError
 from perfloom.model import units
 from perfloom.model.arrays import distinct_rows
 from perfloom.model.ensemble import Ensemble
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.metric import Scope
 from perfloom.model.profile import Profile
 from perfloom.model.run_table import free_name

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from perfloom._native.arrays import Floats, Indexes
-from perfloom.analysis.flat import functions_of_nodes
 from perfloom.errors import UsageError
 from perfloom.model.arrays import indexes
 from perfloom.model.columns import MetricColumn, metric_column
 from perfloom.model.conditions import check_choice
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.locations import LocationKind
 from perfloom.model.metric import Cells
 from perfloom.model.profile import Profile

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from perfloom._native.arrays import Bools, Floats, Indexes
-from perfloom.analysis.flat import functions_of_nodes
 from perfloom.analysis.hot import hot_path
 from perfloom.errors import UsageError
 from perfloom.model.arrays import distinct_rows, indexes, look_up
 from perfloom.model.frames import Kind, frame_table
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.locations import single_location
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.profile import Profile

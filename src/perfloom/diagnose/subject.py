@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perfloom._native.arrays import Bools, Floats
-from perfloom.analysis.flat import functions_of_nodes
 from perfloom.analysis.gpu_activity import has_gpu_streams
 from perfloom.analysis.imbalance import Imbalance, find_imbalances
 from perfloom.analysis.ranks import COMPUTATION, MPI, STARTUP, RankCosts
@@ -16,6 +15,7 @@ from perfloom.diagnose.replayed import Blame, Replayed, replay_for_findings
 from perfloom.errors import UsageError
 from perfloom.model import units
 from perfloom.model.fold import TIME
+from perfloom.model.functions import functions_of_nodes
 from perfloom.model.kernels import Kernels
 from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from perfloom.analysis.flat import functions_of_nodes
 from perfloom.analysis.ranks import COMPUTATION
 from perfloom.diagnose.subject import Subject
 from perfloom.model.finding import Finding
 from perfloom.model.frames import Kind
+from perfloom.model.functions import functions_of_nodes
 
 # The first function is reported from a smaller share of the run than the next two.
 _LEAST_SHARES = (0.02, 0.1, 0.1)

@@ -6,10 +6,8 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from perfloom._native.arrays import Indexes
 from perfloom.formats.dot.syntax import quote
-from perfloom.model.arrays import indexes
-from perfloom.model.metric import Metric
+from perfloom.model.functions import edges_of_functions, functions_of_nodes
 from perfloom.model.profile import Profile
 from perfloom.model.units import format_share, format_value
 from perfloom.names import short_name
@@ -20,10 +18,7 @@ _LONGEST_LABEL = 80
 def write(profile: Profile, stream: BinaryIO, metric: str | None = None) -> None:
     """A node for each function name, summed over locations."""
     found, tree = profile.additive_metric(metric, "a DOT file"), profile.tree
-    enclosing = tree.enclosing_functions()
-    names = tree.names.gather(enclosing)
-    distinct = names.unique(maintain_order=True)
-    function = indexes(names.cast(pl.Enum(distinct)).to_physical().to_numpy())
+    names, function = functions_of_nodes(tree)
     own = profile.exclusive(found)
     counted = tree.outermost(function)
     nodes = tree.frames[tree.frame[np.unique(function, return_index=True)[1]]].with_columns(
@@ -52,7 +47,9 @@ def write(profile: Profile, stream: BinaryIO, metric: str | None = None) -> None
             **{key: node[key] for key in ("kind", "file", "line", "module", "exclusive")},
         )
         lines.append(f"  n{number} {attributes};")
-    for caller, callee, calls, cost in _edges(profile, found, distinct, function).iter_rows():
+    ends = pl.col("caller", "callee").cast(pl.Enum(names), strict=False).to_physical()
+    edges = edges_of_functions(profile, found).select(ends, "calls", "inclusive")
+    for caller, callee, calls, cost in edges.drop_nulls(["caller", "callee"]).iter_rows():
         parts = [] if cost is None else [amount(cost)]
         parts += [] if calls is None else [f"{calls:,.0f}×"]
         width = 1 + 4 * min(abs(cost or 0) / total, 1)
@@ -60,26 +57,6 @@ def write(profile: Profile, stream: BinaryIO, metric: str | None = None) -> None
         attributes = _listed(label=label, penwidth=f"{width:.2f}", calls=calls, inclusive=cost)
         lines.append(f"  n{caller} -> n{callee} {attributes};")
     stream.write("\n".join([*lines, "}\n"]).encode())
-
-
-def _edges(profile: Profile, metric: Metric, names: pl.Series, function: Indexes) -> pl.DataFrame:
-    """`caller`, `callee`, `calls` and `cost`: the file's own if it had them. Recursion counts once."""
-    exact, tree = profile.call_edges, profile.tree
-    if exact is not None and metric.name in exact.columns:
-        ends = pl.col("caller", "callee").cast(pl.Enum(names), strict=False).to_physical()
-        return exact.select(ends, "calls", cost=pl.col(metric.name)).drop_nulls(["caller", "callee"])
-    node = np.arange(len(tree))
-    is_call = (tree.parent >= 0) & (tree.enclosing_functions() == node)
-    pair = np.where(is_call, function[tree.parent].astype(np.int64) * len(names) + function, -1)
-    counted = is_call & tree.outermost(indexes(np.unique(pair, return_inverse=True)[1]))
-    calls = {"caller": function[tree.parent], "callee": function, "cost": profile.inclusive(metric)}
-    return (
-        pl.DataFrame(calls)
-        .filter(counted)
-        .group_by("caller", "callee", maintain_order=True)
-        .agg(pl.col("cost").sum())
-        .select("caller", "callee", calls=None, cost="cost")
-    )
 
 
 def _shown(name: str) -> str:
