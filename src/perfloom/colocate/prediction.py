@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from perfloom.colocate.columns import columns_of
 from perfloom.colocate.model import BASES, Model, places_of
 from perfloom.colocate.model_file import load_model
-from perfloom.colocate.tables import pair_columns
+from perfloom.colocate.tables import UNTIMED_PAIRS, pair_columns
 from perfloom.colocate.training import Table, jobs_table, with_solo_times
-from perfloom.formats import sheets
+from perfloom.formats.sheets import open_sheet, with_results
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,7 @@ class Predictions:
     def table(self) -> pl.DataFrame:
         """The given table with the predictions after its columns."""
         added = self.rows.drop("job", "partner", "solo_s")
-        stale = [name for name in self.given.columns if sheets.plain_heading(name) in added.columns]
-        return self.given.drop(stale).hstack(added.with_columns(pl.col(pl.Float64).round_sig_figs(6)))
+        return with_results(self.given, added.with_columns(pl.col(pl.Float64).round_sig_figs(6)))
 
 
 def predict(jobs: Table | None, pairs: Table, model: Model | str | os.PathLike[str]) -> Predictions:
@@ -37,8 +35,8 @@ def predict(jobs: Table | None, pairs: Table, model: Model | str | os.PathLike[s
     if isinstance(pairs, pl.DataFrame):
         given, rows = pairs, pairs.select("job", "partner", pl.col("^solo_s$"))
     else:
-        with columns_of(pairs, "table of pairs", "job", "partner") as columns:
-            given, rows = columns.written, pair_columns(columns, timed=False).drop("corun_s")
+        with open_sheet(pairs, UNTIMED_PAIRS) as sheet:
+            given, rows = sheet.written, pair_columns(sheet, timed=False).drop("corun_s")
     rows = with_solo_times(rows, model.facts([], table))
     rows = rows.hstack(predicted_slowdowns(model, rows, table))
     solo = pl.col("solo_s")

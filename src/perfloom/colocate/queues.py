@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from perfloom.colocate.columns import columns_of, command_words
-from perfloom.colocate.tables import JOB_COLUMNS, job_columns
+from perfloom.colocate.commands import command_words
+from perfloom.colocate.tables import JOB_COLUMNS, JOBS, job_columns
 from perfloom.errors import InputError
+from perfloom.formats.sheets import open_sheet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +38,12 @@ def read_queue(
     `id`, runs are called `job`, `job#2` and so on. Without `nodes`, a job takes one, or with
     `cores_per_node` as many as its `procs` need.
     """
-    with columns_of(path, "queue", "job") as columns:
-        table = job_columns(columns).with_columns(
-            columns.text("id"), columns.amounts("submit_s", or_zero=True)
+    with open_sheet(path, replace(JOBS, kind="queue")) as sheet:
+        table = job_columns(sheet, path).with_columns(
+            sheet.text("id"), sheet.amounts("submit_s", or_zero=True)
         )
         table = table.with_columns(id=pl.Series(_ids(table), dtype=pl.String))
-        columns.refuse(~table["id"].is_first_distinct(), "this id is used before")
+        sheet.refuse(~table["id"].is_first_distinct(), "this id is used before")
     if table.is_empty():
         raise InputError(path, "has no jobs")
     return queue_of(table, jobs, cores_per_node)

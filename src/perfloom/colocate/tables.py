@@ -2,12 +2,16 @@
 
 import math
 import os
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 
-from perfloom.colocate.columns import Columns, columns_of
-from perfloom.formats import sheets
+from perfloom.colocate.commands import command_words
+from perfloom.errors import InvalidDataError
 from perfloom.formats.counters import read_counters
+from perfloom.formats.sheets import Form, Sheet, open_sheet, to_csv
 from perfloom.store import atomic_writer
 
 JOB_COLUMNS = {
@@ -23,7 +27,15 @@ JOB_COLUMNS = {
     "directory": pl.String,
 }
 PAIR_COLUMNS = {"job": pl.String, "partner": pl.String, "solo_s": pl.Float64, "corun_s": pl.Float64}
-_NO_COUNTERS = ("id", "submit_s", "counters", "corun_s")
+JOBS = Form(
+    "table of jobs",
+    needed=("job",),
+    texts=("job", "application", "command", "script", "directory", "counters", "id", "partner"),
+    numbers=("procs", "solo_s", "nodes", "memory_gb", "time_limit_s", "submit_s", "corun_s"),
+)
+PAIRS = Form("table of pairs", ("job", "partner", "corun_s"), JOBS.texts, ("solo_s", "corun_s"))
+UNTIMED_PAIRS = replace(PAIRS, needed=("job", "partner"), texts=(*PAIRS.texts, "corun_s"))
+_NO_COUNTERS = {*JOBS.texts, *JOBS.numbers}
 
 
 def read_jobs(path: str | os.PathLike[str]) -> pl.DataFrame:
@@ -37,57 +49,71 @@ def read_jobs(path: str | os.PathLike[str]) -> pl.DataFrame:
     which does not depend on the run's length. A column `counters` may also name a file for `read_counters`,
     whose `features` then become columns.
     """
-    with columns_of(path, "table of jobs", "job") as columns:
-        table = job_columns(columns).with_columns(_counters(columns))
-        table = _with_counter_files(table, columns.paths("counters"))
+    with open_sheet(path, JOBS) as sheet:
+        table = job_columns(sheet, path).hstack(_counters(sheet))
+        table = _with_counter_files(table, _paths(sheet.text("counters"), path))
         repeated = ~table["job"].is_first_distinct()
-        differing = repeated & table.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-        columns.refuse(differing, "this job is listed before, with other values")
+        if repeated.any():
+            is_new = table.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+            sheet.refuse(repeated & is_new, "this job is listed before, with other values")
         return table.filter(~repeated).with_columns(pl.col("application").fill_null(pl.col("job")))
 
 
-def job_columns(columns: Columns) -> pl.DataFrame:
+def job_columns(sheet: Sheet, path: str | os.PathLike[str]) -> pl.DataFrame:
     return pl.DataFrame(
         [
-            columns.text("job", needed=True),
-            columns.text("application"),
-            columns.counts("procs"),
-            columns.amounts("solo_s"),
-            columns.counts("nodes"),
-            columns.amounts("memory_gb", or_zero=True),
-            columns.amounts("time_limit_s"),
-            columns.commands(),
-            columns.paths("script"),
-            columns.paths("directory"),
+            sheet.text("job", needed=True),
+            sheet.text("application"),
+            sheet.counts("procs"),
+            sheet.amounts("solo_s"),
+            sheet.counts("nodes"),
+            sheet.amounts("memory_gb", or_zero=True),
+            sheet.amounts("time_limit_s"),
+            _commands(sheet),
+            _paths(sheet.text("script"), path),
+            _paths(sheet.text("directory"), path),
         ]
     )
 
 
+def _commands(sheet: Sheet) -> pl.Series:
+    column = sheet.text("command")
+    for command in column.unique(maintain_order=True):
+        try:
+            command_words(command)
+        except InvalidDataError as error:
+            sheet.refuse(column == command, str(error))
+    return column
+
+
+def _paths(names: pl.Series, table: str | os.PathLike[str]) -> pl.Series:
+    """Absolute. A relative path starts from the table's folder."""
+    folder = Path(table).absolute().parent
+    paths = [it and str(folder / os.path.expanduser(it)) for it in names]  # noqa: PTH111
+    try:
+        "".join(filter(None, paths)).encode()
+    except UnicodeError:
+        raise InvalidDataError(f"has the column {names.name}, so its folder's name must be UTF-8") from None
+    return pl.Series(names.name, paths, pl.String)
+
+
 def counter_names(jobs: pl.DataFrame) -> list[str]:
-    return [
-        name
-        for name, kind in jobs.schema.items()
-        if name not in (*JOB_COLUMNS, *_NO_COUNTERS) and kind.is_numeric()
-    ]
+    return [name for name, kind in jobs.schema.items() if name not in _NO_COUNTERS and kind.is_numeric()]
 
 
-def _counters(columns: Columns) -> list[pl.Series]:
-    counters = []
-    for name in columns.names:
-        cells = columns.text(name).replace(sheets.MISSING, None).drop_nulls()
-        # A column of remarks is passed over, but a slip in a column of numbers is reported.
-        if name not in JOB_COLUMNS and 2 * cells.str.contains(r"^[-+.,\d\s'eE]+$").sum() > len(cells):
-            counters.append(columns.numbers(name))
-            columns.refuse(counters[-1].is_infinite(), f"{name} is infinite")
+def _counters(sheet: Sheet) -> list[pl.Series]:
+    counters = [sheet.numbers(it) for it in sheet.names if it not in _NO_COUNTERS and sheet.holds_numbers(it)]
+    for counter in counters:
+        sheet.refuse(counter.is_infinite(), f"{counter.name} is infinite")
     return counters
 
 
 def _with_counter_files(table: pl.DataFrame, paths: pl.Series) -> pl.DataFrame:
-    found = [read_counters(path).features() if path else {} for path in paths]
-    for name in dict.fromkeys(name for features in found for name in features):
-        values = pl.Series(name, [features.get(name) for features in found], pl.Float64)
-        table = table.with_columns(table[name].fill_null(values) if name in table.columns else values)
-    return table
+    features_of = cache(lambda path: read_counters(path).features() if path else {})
+    found, given = [*map(features_of, paths)], set(table.columns)
+    names = dict.fromkeys(name for features in found for name in features)
+    columns = (pl.Series(name, [it.get(name) for it in found], pl.Float64) for name in names)
+    return table.with_columns(table[it.name].fill_null(it) if it.name in given else it for it in columns)
 
 
 def read_pairs(path: str | os.PathLike[str], *, timed: bool = True) -> pl.DataFrame:
@@ -98,21 +124,21 @@ def read_pairs(path: str | os.PathLike[str], *, timed: bool = True) -> pl.DataFr
     not measured. `corun_s` is infinite, or 0 in the file, if the two cannot run together.
     Without `timed`, that column is not looked at.
     """
-    with columns_of(path, "table of pairs", "job", "partner", *["corun_s"] * timed) as columns:
-        return pair_columns(columns, timed=timed)
+    with open_sheet(path, PAIRS if timed else UNTIMED_PAIRS) as sheet:
+        return pair_columns(sheet, timed=timed)
 
 
-def pair_columns(columns: Columns, *, timed: bool) -> pl.DataFrame:
-    names = [columns.text(name, needed=True) for name in ("job", "partner")]
-    pairs = pl.DataFrame([*names, columns.amounts("solo_s")])
+def pair_columns(sheet: Sheet, *, timed: bool) -> pl.DataFrame:
+    names = [sheet.text(name, needed=True) for name in ("job", "partner")]
+    pairs = pl.DataFrame([*names, sheet.amounts("solo_s")])
     if not timed:
         return pairs.with_columns(corun_s=pl.lit(None, pl.Float64))
-    corun = columns.numbers("corun_s")
-    columns.refuse(corun < 0, "corun_s is negative")
+    corun = sheet.numbers("corun_s")
+    sheet.refuse(corun < 0, "corun_s is negative")
     return pairs.with_columns(corun.replace(0, math.inf))
 
 
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Writes a table of jobs or of pairs, whole or not at all, so that it reads back the same."""
     with atomic_writer(path) as stream:
-        stream.write(sheets.to_csv(table).encode())
+        stream.write(to_csv(table).encode())

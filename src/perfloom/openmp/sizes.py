@@ -4,20 +4,20 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from perfloom.errors import InputError
+from perfloom.errors import InputError, InvalidDataError
 from perfloom.openmp.frontend import Flags, Unit, parse
 
-_SIZE = re.compile(r"(?:-D)?([^=]+)=([-+]?\d[\d_]*(?:\.0|(?:\.\d+)?[eE]\+?\d\d?)?)")
+_SIZE = re.compile(r"(?:-D)?([^=]+)=([-+]?\d+(?:_\d+)*(?:\.0|(?:\.\d+)?[eE]\+?\d\d?)?)", re.ASCII)
 _LARGEST = 2**63
 
 
 def read_sizes(text: str) -> dict[str, int]:
-    """Raises a `ValueError` that quotes what is wrong."""
+    """Raises an `InvalidDataError` that quotes what is wrong."""
     sizes = {}
-    for item in filter(None, re.split(r"[;,\s]+", re.sub(r"\s*=\s*", "=", text))):
+    for item in filter(None, re.split(r"[;,\s]+", "=".join(map(str.strip, text.split("="))))):
         found = _SIZE.fullmatch(item)
         if not found or not float(found[2]).is_integer() or abs(float(found[2])) >= _LARGEST:
-            raise ValueError(f"a size is a name and a whole number, as in N=1000, not {item!r}")
+            raise InvalidDataError(f"a size is a name and a whole number, as in N=1000, not {item[:60]!r}")
         sizes[found[1]] = int(float(found[2]))
     return sizes
 

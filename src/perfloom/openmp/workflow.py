@@ -100,5 +100,5 @@ def predict(
     cases, assumptions = extract(read, sources, flags)
     found = model.predict(cases)
     columns = {"predicted_us": found.time_us, "low_us": found.low_us, "high_us": found.high_us}
-    added = (pl.Series(name, values).round_sig_figs(6) for name, values in columns.items())
-    return Predictions(read.written.with_columns(added), [*assumptions, *found.warnings])
+    added = pl.DataFrame(columns).select(pl.all().round_sig_figs(6))
+    return Predictions(sheets.with_results(read.sheet.written, added), [*assumptions, *found.warnings])

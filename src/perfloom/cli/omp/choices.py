@@ -50,7 +50,7 @@ Rtol = Annotated[
         "--rtol",
         metavar="X",
         min=0,
-        help="Relative tolerance of results. [default: 1e-9, and 1e-3 for float]",
+        help="Of results, relative. [default: 1e-9, and 1e-3 for float]",
     ),
 ]
 

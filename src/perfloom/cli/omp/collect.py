@@ -38,7 +38,7 @@ def collect(
     ] = None,
     smallest: Annotated[
         int | None,
-        typer.Option("--smallest", metavar="N", help="Of the suite's six sizes, how many to take."),
+        typer.Option("--smallest", metavar="N", help="Of the suite's six sizes, take only N."),
     ] = None,
     sources: Annotated[
         Path | None,

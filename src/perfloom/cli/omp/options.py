@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfloom.errors import InputError, UsageError
+from perfloom.errors import InputError, InvalidDataError, UsageError
 
 if TYPE_CHECKING:
     from perfloom.openmp import Flags
@@ -54,7 +54,7 @@ def sizes_of(given: list[str] | None) -> dict[str, int]:
 
     try:
         return read_sizes(";".join(given or ()))
-    except ValueError as error:
+    except InvalidDataError as error:
         raise UsageError(f"--size: {error}") from None
 
 

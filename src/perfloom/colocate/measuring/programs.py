@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from perfloom.colocate.columns import command_words
+from perfloom.colocate.commands import command_words
 from perfloom.colocate.measuring.runs import Program
 from perfloom.colocate.slurm.scripts import read_script
 from perfloom.errors import UsageError

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.colocate.measuring.journal import Journal, Trial
-from perfloom.colocate.tables import PAIR_COLUMNS
+from perfloom.colocate.tables import JOBS, PAIR_COLUMNS, PAIRS
 from perfloom.colocate.updates import editing
 
 JOBS_FILE, PAIRS_FILE, JOURNAL_FILE = "jobs.csv", "pairs.csv", "runs.json"
@@ -68,14 +68,14 @@ def write_tables(
 ) -> None:
     """`facts` are further cells of each job's row."""
     solos = solo_times(journal)
-    with editing(folder / JOBS_FILE, ("job", "application", "procs", "solo_s")) as sheet:
+    with editing(folder / JOBS_FILE, JOBS, ("job", "application", "procs", "solo_s")) as draft:
         for job, solo in solos.items():
-            sheet.set({"job": job}, {**facts.get(job, {}), "solo_s": solo, **journal.features.get(job, {})})
-    with editing(folder / PAIRS_FILE, PAIR_COLUMNS) as sheet:
+            draft.set({"job": job, **facts.get(job, {}), "solo_s": solo, **journal.features.get(job, {})})
+    with editing(folder / PAIRS_FILE, PAIRS, PAIR_COLUMNS) as draft:
         for it in measured_pairs(journal):
-            sheet.set({"job": it.job, "partner": it.partner}, {"solo_s": it.solo_s, "corun_s": it.corun_s})
+            draft.set({"job": it.job, "partner": it.partner, "solo_s": it.solo_s, "corun_s": it.corun_s})
         for job, partner in (*clashes, *(it[::-1] for it in clashes)):
-            sheet.set({"job": job, "partner": partner}, {"solo_s": solos.get(job), "corun_s": 0})
+            draft.set({"job": job, "partner": partner, "solo_s": solos.get(job), "corun_s": 0})
 
 
 def _solos(batch: list[Trial]) -> dict[str, Trial]:
