@@ -67,6 +67,11 @@ uint64_t take_digits(const char*& at, const char* end) {
     return number;
 }
 
+bool fits_64_bits(const char* first, const char* last) {
+    uint64_t number;
+    return std::from_chars(first, last, number).ec == std::errc();
+}
+
 // Numbers pairs of a small id and any value.
 class PairInterner {
   public:
@@ -149,7 +154,7 @@ class Scanner {
             if (negative) ++at;
             const char* first = at;
             const uint64_t number = take_digits(at, end);
-            if (at == first || at - first > 20) return false;
+            if (at == first || (at - first >= 20 && !fits_64_bits(first, at))) return false;
             if (count == field_.size()) field_.resize(2 * count);
             field_[count++] = negative ? -number : number;
             if ((colon = *at == ':')) ++at;

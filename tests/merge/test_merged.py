@@ -41,7 +41,7 @@ def test_the_output_has_the_bases_timeline_and_all_counters(runs, tmp_path, name
 
 
 def test_a_paraver_base_is_kept_line_for_line(runs, tmp_path, monkeypatch):
-    monkeypatch.setattr(amending, "_BLOCK_BYTES", 700)
+    monkeypatch.setattr("perfloom.formats.paraver.lines._BLOCK_BYTES", 700)
     monkeypatch.setattr(amending, "_LINES_AT_ONCE", 7)
     lines = runs[0].read_text().replace("_ns:", ":").splitlines()
     lines[9:9] = ["# a remark", f"2:1:1:1:1:{lines[9].split(':')[5]}:123456:7"]
@@ -202,3 +202,16 @@ def test_two_real_cuts_of_one_program_agree_in_their_instructions(corpus):
     merged = pf.merge.runs(*(corpus / f"traces/paraver/lulesh-{name}-uncore" for name in ("7+1", "4+4")))
     assert merged.matched()["by_count"].item() == 1
     assert merged.disagreement().filter(counter="PAPI_TOT_INS")["difference"].item() < 0.001
+
+
+def test_too_many_counters_are_refused(tmp_path):
+    path = write_run(tmp_path / "run.prv", STEPS[:1], [f"C{number}" for number in range(1025)])
+    with pytest.raises(pf.InputError, match="1,025 counters"):
+        pf.merge.bursts(pf.read_trace(path))
+
+
+def test_a_trace_without_ranks_has_no_bursts(tmp_path):
+    trace = pf.read_trace(write_run(tmp_path / "run.prv", STEPS, ["C"]))
+    samplers = replace(trace, locations=trace.locations.with_columns(kind=pl.lit("sampler")))
+    with pytest.raises(pf.InputError, match="no threads of a rank"):
+        pf.merge.bursts(samplers)

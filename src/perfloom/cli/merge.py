@@ -78,6 +78,8 @@ def _runs(
 
     Example: perfloom merge run0.prv run1.prv run2.prv -o all.prv --table bursts.parquet
     """
+    from perfloom.store import together
+
     least = None if min_matched is None else _share(min_matched)
     with working(jobs):
         targets = _targets(output, table)
@@ -87,9 +89,10 @@ def _runs(
         for target, name in targets:
             protect_inputs(traces, [base, *runs], target, name)
         merged = pf.merge.runs(*traces, scale_by=scale_by, min_confidence=min_confidence)
-        notes = [f"{target}: {note}" for target, _ in targets for note in merged.write(target)]
-        if html:
-            pf.report.write_merge_page(merged, html)
+        with together():
+            notes = [f"{target}: {note}" for target, _ in targets for note in merged.write(target)]
+            if html:
+                pf.report.write_merge_page(merged, html)
         document = _document(merged, output, table) if json else None
     for warning in merged.warnings:
         complain(f"warning: {warning}")
@@ -124,12 +127,14 @@ def plan(
         ),
     ] = None,
     json: options.Json = False,
+    jobs: options.Jobs = None,
 ) -> None:
     """Split counters into the fewest runs, and print the settings of Extrae and Score-P for each.
 
     Example: perfloom merge plan PAPI_TOT_INS PAPI_TOT_CYC PAPI_L1_DCM PAPI_L2_DCM PAPI_BR_MSP --size 3
     """
-    planned = pf.merge.plan(counters, size, shared=shared)
+    with working(jobs):
+        planned = pf.merge.plan(counters, size, shared=shared)
     if json:
         settings = {"extrae": planned.extrae(), "scorep": planned.scorep()}
         print_json({"size": size, "shared": planned.shared, "sets": planned.sets, **settings})
@@ -189,7 +194,7 @@ def _document(merged: "Merged", output: Path | None, table: Path | None) -> dict
 
 
 def _gate(merged: "Merged", least: float) -> None:
-    from perfloom.report.terminal.merge import format_matched
+    from perfloom.report.text import format_matched
 
     short = [row for row in merged.matched().to_dicts() if min(row["by_count"], row["by_time"]) < least]
     for row in short:

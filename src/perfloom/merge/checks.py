@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from perfloom.errors import InputError, PerfloomError, UsageError
 from perfloom.merge.matching import Likeness
 from perfloom.merge.steps import Steps
 from perfloom.model.locations import LocationKind
@@ -26,10 +25,6 @@ class Habits(NamedTuple):
     def of(cls, steps: Steps) -> "Habits":
         sites, firm = steps.sites, ~steps.is_poll
         return cls(Tally(sites.tally(sites.name[firm])), Tally(sites.tally(sites.caller[firm])))
-
-
-def refusal(trace: Trace, label: str, cause: str) -> PerfloomError:
-    return InputError(trace.path, cause) if trace.path else UsageError(f"{label}: {cause}")
 
 
 def threads_of(trace: Trace) -> dict[int, list[int]]:

@@ -12,8 +12,8 @@ import polars as pl
 from perfloom.formats import writing
 from perfloom.formats.paraver.amending import Readings, amend, can_amend
 from perfloom.formats.paraver.reader import companion_path, find_companion
-from perfloom.formats.paraver.timeline import tour
 from perfloom.formats.source import Source
+from perfloom.formats.tour import tour
 from perfloom.merge import quality, tables
 from perfloom.merge.threads import MergedThread
 from perfloom.model.arrays import indexes

@@ -10,7 +10,7 @@ from perfloom.formats.reading import read_trace
 from perfloom.merge import checks
 from perfloom.merge.matching import Likeness
 from perfloom.merge.merged import Merged
-from perfloom.merge.steps import StepFinder
+from perfloom.merge.steps import StepFinder, refusal
 from perfloom.merge.threads import Contribution, ThreadMerger
 from perfloom.model.trace import Trace, require_trace
 from perfloom.model.units import format_share
@@ -40,10 +40,10 @@ def runs(
     finders, threads = [StepFinder(trace) for trace in traces], [checks.threads_of(trace) for trace in traces]
     for trace, label, finder, own in zip(traces, labels, finders, threads, strict=True):
         if cause := checks.other_shape(threads[0], own):
-            raise checks.refusal(trace, label, cause)
+            raise refusal(trace, label, cause)
         if scale_by is not None and scale_by not in finder.counters:
             known = ", ".join(finder.counters) or "none"
-            raise checks.refusal(trace, label, f"has no counter {scale_by} to scale by; it has: {known}")
+            raise refusal(trace, label, f"has no counter {scale_by} to scale by; it has: {known}")
 
     names = list(dict.fromkeys(name for finder in finders for name in finder.counters))
     together = [each for rank in threads[0] for each in zip(*(own[rank] for own in threads), strict=True)]
@@ -54,10 +54,10 @@ def runs(
     given = [[thread.runs[number] for thread in merged] for number in range(len(traces))]
     for number, (trace, label, own_shares) in enumerate(zip(traces, labels, given, strict=True)):
         if not any(each.bursts for each in own_shares):
-            raise checks.refusal(trace, label, "has no computation bursts; record it with MPI calls")
+            raise refusal(trace, label, "has no computation bursts; record it with MPI calls")
         likeness = Likeness._make(map(sum, zip(*(each.likeness for each in own_shares), strict=True)))
         if number and (cause := checks.other_program(_habits(given[0]), _habits(own_shares), likeness)):
-            raise checks.refusal(trace, label, cause)
+            raise refusal(trace, label, cause)
         found = [*trace.warnings, *checks.suspicions(likeness)]
         found += _about_counters(trace, finders[: number + 1], own_shares)
         warnings += (f"{label}: {warning}" for warning in found)

@@ -12,6 +12,7 @@ import numpy as np
 
 from perfloom._native import tree as tree_scans
 from perfloom._native.arrays import Bools, Floats, Indexes, Ints
+from perfloom.errors import InputError, PerfloomError, UsageError
 from perfloom.formats.paraver.numbering import RUNNING, STATES
 from perfloom.formats.paraver.rows import readings
 from perfloom.formats.paraver.states import StateDeriver
@@ -25,9 +26,15 @@ from perfloom.model.stretches import EARLIEST, LATEST, Stretches
 from perfloom.model.trace import Trace
 from perfloom.names import MPI_PATTERN, canonical_name
 
+# Every burst has a cell for each of them.
+_MOST_COUNTERS = 1024
 _PAUSE, _END = "(pause)", "(end)"
 # How often these interrupt a burst depends on timing.
 _POLL = re.compile(r"MPI_(Test(all|any|some)?|Im?probe|Request_get_status|Win_test|Wtime)|\(trace flush\)")
+
+
+def refusal(trace: Trace, label: str, cause: str) -> PerfloomError:
+    return InputError(trace.path, cause) if trace.path else UsageError(f"{label}: {cause}")
 
 
 class Counts(NamedTuple):
@@ -73,6 +80,9 @@ class StepFinder:
         self._is_function = (trace.frames["kind"] == Kind.FUNCTION).to_numpy() & ~self._is_mpi
         self._groups = hash_bytes(each.ranks.astype(np.int32).tobytes() for each in trace.communicators)
         self.counters = list(dict.fromkeys(each.name for each in trace.counters if each.chargeable))
+        if len(self.counters) > _MOST_COUNTERS:
+            cause = f"has {len(self.counters):,} counters, and the limit for bursts is {_MOST_COUNTERS:,}"
+            raise refusal(trace, "the trace", cause)
         self._column = indexes([self.counters.index(c.name) if c.chargeable else -1 for c in trace.counters])
 
     def __call__(self, location: int) -> Steps:

@@ -12,7 +12,7 @@ from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InputError
 from perfloom.formats.tabular import FORMULA
 from perfloom.merge.checks import threads_of
-from perfloom.merge.steps import StepFinder, Steps
+from perfloom.merge.steps import StepFinder, Steps, refusal
 from perfloom.model.run_table import free_name
 from perfloom.model.trace import Trace, require_trace
 from perfloom.store import atomic_writer
@@ -30,6 +30,8 @@ def bursts(trace: Trace) -> pl.DataFrame:
     """A row for each computation burst of one run, with the calls around it and its counters."""
     finder = StepFinder(require_trace(trace))
     locations = [location for threads in threads_of(trace).values() for location in threads]
+    if not locations:
+        raise refusal(trace, "the trace", "has no threads of a rank, and so no computation bursts")
     found = parallel.map_ordered(finder, locations, "Finding bursts")
     threads = [
         (location, steps, np.ones(len(steps.start))) for location, steps in zip(locations, found, strict=True)

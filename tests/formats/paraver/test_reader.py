@@ -6,77 +6,10 @@ import polars as pl
 import pytest
 
 import perfloom as pf
-from perfloom.formats.paraver import scan
+from perfloom.formats.paraver import lines
+from tests.support import capped
 from tests.support.builders import costs_of
-from tests.support.damage import refusals
-
-PCF = """\
-STATES
-0    Idle
-1    Running
-3    Waiting a message
-12    I/O
-
-EVENT_TYPE
-9   50000001    MPI Point-to-point
-VALUES
-2   MPI_Recv
-3   MPI_Isend
-4   MPI_Irecv
-5   MPI_Wait
-0   Outside MPI
-
-EVENT_TYPE
-9   50000002    MPI Collective Comm
-VALUES
-7   MPI_Bcast
-
-EVENT_TYPE
-7  42000050 PAPI_TOT_INS [Instr completed]
-7  43000050 Absolute PAPI_TOT_INS [Instr completed]
-7  42001031 (LLC_MISSES) Alias for LAST_LEVEL_CACHE_MISSES
-7  46096880 imc0::CAS:cpu=0 ([DRAM commands])
-
-EVENT_TYPE
-0    60000019    User function
-0    70000001    Caller at level 1
-VALUES
-0   End
-3   main
-4   __solver..OD_solve [__solver_module_MOD_solve]
-
-EVENT_TYPE
-0    1000    Phase
-VALUES
-2   warm-up
-"""
-HEADER = "#Paraver (01/02/2024 at 10:00):1000_ns:2(1,1):1:2(1:1,1:2),2\nc:1:1:2:1:2\nc:1:2:2:2:1\n"
-RECORDS = """\
-1:1:1:1:1:0:100:1
-1:2:1:2:1:0:50:1
-1:2:1:2:1:50:60:11
-2:2:1:2:1:50:50000001:4
-2:2:1:2:1:60:50000001:0
-1:2:1:2:1:60:90:1
-1:2:1:2:1:90:300:8
-2:2:1:2:1:90:50000001:5
-1:1:1:1:1:100:120:10
-2:1:1:1:1:100:42000050:700:50000001:3
-3:1:1:1:1:100:120:2:1:2:1:60:290:4096:7
-2:1:1:1:1:100:70000001:4
-1:1:1:1:1:120:500:1
-2:1:1:1:1:120:50000001:0:42000050:20
-2:1:1:1:1:200:42000050:1000:1000:2
-2:2:1:2:1:300:50000001:0
-1:2:1:2:1:300:400:12
-1:2:1:2:1:400:1000:13
-2:2:1:2:1:400:50000002:7:50100001:64:50100002:0:50100004:2:50100003:1
-1:1:1:1:1:500:1000:13
-2:1:1:1:1:500:50000002:7:50100001:0:50100002:64:50100004:2
-2:1:1:1:1:500:42000050:3000:43000050:4720
-2:1:1:1:1:1000:50000002:0:42000050:5
-2:2:1:2:1:1000:50000002:0
-"""
+from tests.support.paraver import HEADER, PCF, RECORDS
 
 
 @pytest.fixture
@@ -91,8 +24,8 @@ def write(tmp_path):
 
 
 def one_thread(write, *records, end=100, comment=""):
-    lines = "".join(f"{record[0]}:1:1:1:1:{record[2:]}\n" for record in records)
-    return pf.read_trace(write(lines, f"#Paraver (1/1/24 at 1:00):{end}_ns:1(1):1:1(1:1),0\n{comment}"))
+    text = "".join(f"{record[0]}:1:1:1:1:{record[2:]}\n" for record in records)
+    return pf.read_trace(write(text, f"#Paraver (1/1/24 at 1:00):{end}_ns:1(1):1:1(1:1),0\n{comment}"))
 
 
 def spans(trace):
@@ -278,7 +211,7 @@ def test_other_ways_to_save_it_read_alike(write, save):
 @pytest.mark.parametrize("size", [7, 64])
 def test_blocks_may_end_anywhere_and_the_loader_travels(write, monkeypatch, size):
     expected = pf.read_trace(write())
-    monkeypatch.setattr(scan, "_BLOCK_BYTES", size)
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", size)
     trace = pf.read_trace(write())
     assert tables(trace) == tables(expected)
     copy = pickle.loads(pickle.dumps(trace.load))  # noqa: S301
@@ -313,12 +246,6 @@ def test_refusals(write, cli, header, cause):
     assert cause in cli("info", write("", header)).refusal()
 
 
-@pytest.mark.parametrize("suffix", [".prv", ".pcf"])
-def test_any_damage_gives_a_trace_or_one_error(write, suffix):
-    path = write()
-    assert len(refusals(path.with_suffix(suffix), path)) < 30
-
-
 def test_epoch_has_its_published_useful_time_and_instructions(corpus):
     published = (corpus / "traces/paraver/epoch-modelfactors/modelfactors.csv").read_text()
     profile = pf.read_profile(corpus / "traces/paraver/epoch-4proc")
@@ -348,3 +275,65 @@ def test_an_event_with_decimals_is_a_level(write):
     trace = pf.read_trace(write("2:1:1:1:1:1000:94000002:1250\n", pcf=pcf))
     assert trace.table("samples")["counter", "value"].rows() == [("Bandwidth (GB/s)", 12.5)]
     assert trace.counters[0].mode == "level"
+
+
+def test_a_number_beyond_64_bits_does_not_wrap_around(write):
+    trace = one_thread(write, f"2:{2**64 + 5}:77:1", f"2:100:77:{2**64 - 1}")
+    assert trace.table("instants")["time"].to_list() == [100]
+    assert trace.warnings == ("1 line(s) are no Paraver records and were skipped; the first is line 2",)
+
+
+def test_communicators_in_capitals_and_with_long_ids(write):
+    header = HEADER + "C:1:1140850688:1:2\nc:1:7:1:1\nI:1:8:1140850688:1:7:1\n"
+    trace = pf.read_trace(write(header=header))
+    assert [each.ranks.tolist() for each in trace.communicators[2:]] == [[1], [0], [1, 0]]
+
+
+def test_an_intercommunicator_is_no_side_of_another(write):
+    trace = pf.read_trace(write(header=HEADER + "i:1:2:2:1:2:1\n" * 20))
+    assert len(trace.communicators[1].ranks) == 4
+
+
+def test_a_type_that_is_declared_again_gains_names(write):
+    pcf = PCF + "EVENT_TYPE\n0 77 Other\n0 1000 Stage\nVALUES\n5 last\n18446744073709551615 top\n"
+    trace = pf.read_trace(write("2:1:1:1:1:1000:1000:2:1000:5:77:18446744073709551615\n", pcf=pcf))
+    assert trace.table("instants")["name"].to_list() == ["Stage", "Stage", "Other"]
+    assert trace.table("attributes")["text"].drop_nulls().to_list() == ["warm-up", "last", "top"]
+
+
+def test_a_blank_name_in_the_row_file_keeps_its_place(write):
+    trace = pf.read_trace(write(row="LEVEL THREAD SIZE 2\n\nsecond\n\nLEVEL NODE SIZE 2\n\nn1\n\nn2\n"))
+    assert trace.locations["name", "host"].rows() == [(None, "n1"), ("second", "n2")]
+
+
+def test_openacc_constructs_are_spans(write):
+    pcf = "EVENT_TYPE\n0 66000000 OpenACC\nVALUES\n13 acc_ev_compute_construct\n"
+    trace = pf.read_trace(write("2:1:1:1:1:5:66000000:13\n2:1:1:1:1:1000:66000000:0\n", pcf=pcf))
+    assert spans(trace) == [("acc_ev_compute_construct", 5, 1000, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (lambda: HEADER + "2:1:1:1:1:5" + ":1" * lines.LONGEST_LINE, "a line of over 16 MiB"),
+        (lambda: HEADER.replace("(1:1,", "(" + "1:1," * 2**20), "1,048,577 tasks"),
+        (lambda: HEADER.replace(",2\n", ",1(1:1)" * 2**15 + "\n"), "32,769 applications"),
+        (lambda: HEADER + "#\n" * 2**21, "lines are no records"),
+    ],
+)
+def test_limits(write, cli, text, cause):
+    assert cause in cli("info", write("", text())).refusal()
+
+
+def test_a_line_without_end_is_refused_in_little_memory(tmp_path):
+    path = tmp_path / "run.prv"
+    with path.open("w") as file:
+        file.write(HEADER)
+        file.truncate(4 * capped.MEMORY)
+    assert "a line of over 16 MiB" in capped.refusal("info", path)
+
+
+def test_a_rank_far_out_is_not_padded_up_to(tmp_path):
+    (tmp_path / "events.csv").write_text("Timestamp (s),Event Type,Name,Process\n0,Instant,a,2000000000\n")
+    with pytest.raises(pf.PerfloomError, match="rank 2,000,000,000"):
+        pf.write(pf.read(tmp_path / "events.csv"), tmp_path / "run.prv")

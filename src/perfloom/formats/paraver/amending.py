@@ -11,10 +11,10 @@ import numpy as np
 
 from perfloom._native import paraver as native
 from perfloom._native.arrays import Floats, Ints, UInt8s
-from perfloom.errors import InputError
 from perfloom.formats.paraver import event_types as known
 from perfloom.formats.paraver.codebook import PRESET_TYPES, declare_counter
 from perfloom.formats.paraver.layout import Layout
+from perfloom.formats.paraver.lines import Lines
 from perfloom.formats.paraver.parts import PartLoader
 from perfloom.formats.paraver.pcf import EventType, Pcf
 from perfloom.formats.paraver.reader import find_companion
@@ -26,7 +26,8 @@ from perfloom.formats.source import Source
 from perfloom.model.definitions import Counter
 from perfloom.model.trace import Trace
 
-_BLOCK_BYTES, _LINES_AT_ONCE = 2**21, 2**15
+_LINES_AT_ONCE = 2**15
+_FIRST_RECORDS_BYTES = 2**21
 _FIRST_FREE_TYPE = known.NATIVE_COUNTERS + 1000
 _PLACE = re.compile(rb"^[12]:([1-9]\d{0,8}):(\d{1,4}):(\d{1,7}):(\d{1,7}):", re.MULTILINE)
 
@@ -94,7 +95,11 @@ def _type_of(counter: Counter, fraction: float, models: list[Pcf], taken: set[in
 
 def _places(source: Source, threads: Sequence[int]) -> Ints:
     """Each thread's CPU, application, task and thread. The CPU is 0 unless the first records name it."""
-    start = next(_whole_lines(source, complete=False), np.empty(0, np.uint8)).tobytes()
+    start = b""
+    for piece in Lines(source):
+        start += piece[:_FIRST_RECORDS_BYTES]
+        if len(start) >= _FIRST_RECORDS_BYTES:
+            break
     cpus = {
         pack_thread(int(application), int(task), int(thread)): int(cpu)
         for cpu, application, task, thread in dict.fromkeys(_PLACE.findall(start))
@@ -120,18 +125,10 @@ def _lines(
 
 def _whole_lines(source: Source, *, complete: bool) -> Iterator[UInt8s]:
     """The broken last line of a file that is cut short is left out, as it was when the file was read."""
-    unfinished = b""
-    try:
-        for block in source.blocks(_BLOCK_BYTES):
-            text = unfinished + block
-            end = text.rfind(b"\n") + 1
-            unfinished = text[end:]
-            yield np.frombuffer(text, np.uint8, end)
-    except InputError as error:
-        if complete or "cut short" not in error.cause:
-            raise
-    if unfinished and complete:
-        yield np.frombuffer(unfinished + b"\n", np.uint8)
+    lines = Lines(source)
+    yield from (np.frombuffer(piece, np.uint8) for piece in lines)
+    if lines.unfinished and complete:
+        yield np.frombuffer(lines.unfinished + b"\n", np.uint8)
 
 
 def _interleaved(old: Iterator[UInt8s], new: Iterator[UInt8s]) -> Iterator[UInt8s]:

@@ -37,8 +37,8 @@ _PATTERNS = {
 
 def bare_name(name: str) -> str:
     """For example "isend". Empty for what is no MPI call."""
-    found = re.fullmatch(r"(?i)p?mpi_([a-z0-9_]+?)_*(?:\(\))?", name)
-    return found[1].lower() if found and re.match(MPI_PATTERN, name) else ""
+    found = re.fullmatch(r"(?i)p?mpi_([a-z0-9_]+)(?:\(\))?", name)
+    return found[1].lower().rstrip("_") if found and re.match(MPI_PATTERN, name) else ""
 
 
 def operation_of(call: str) -> int:

@@ -96,6 +96,9 @@ REGION_TYPES = {
     63_500_001: RegionType("HIP memory transfer", kind=Kind.COPY),
     63_500_006: RegionType("HIP kernel", kind=Kind.KERNEL),
     64_000_000: RegionType("Host OpenCL call", kind=Kind.API),
+    64_100_000: RegionType("Accelerator OpenCL call"),
+    66_000_000: RegionType("OpenACC", kind=Kind.API),
+    66_000_002: RegionType("OpenACC Launch", kind=Kind.API),
     69_000_000: RegionType("GASPI call"),
     **{type_: RegionType(f"User {kind}", kind=kind, recursive=True) for kind, type_ in TYPE_OF_KIND.items()},
 }

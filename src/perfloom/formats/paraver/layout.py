@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from perfloom.errors import UsageError
 from perfloom.formats.paraver.pcf import one_line
+from perfloom.formats.paraver.topology import MOST_TASKS
 from perfloom.model.locations import LocationKind, rank_column
 from perfloom.model.trace import Trace
 
@@ -21,6 +23,10 @@ class Layout:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         ranks = rank_column(trace.locations).tolist()
+        if max(ranks) >= MOST_TASKS:
+            raise UsageError(
+                f"the trace has a rank {max(ranks):,}; Paraver traces may have {MOST_TASKS:,} tasks"
+            )
         # A rank that was not recorded keeps its number.
         self._applications: list[list[list[int]]] = [[[] for _ in range(max(ranks) + 1)], []]
         for location, rank in enumerate(ranks):

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-COUNTER_GRADIENT = 7
+from perfloom import limits
 
-_NAMED = re.compile(r"(-?\d{1,20})(?:\s+(.*))?")
+COUNTER_GRADIENT = 7
+_MOST_COPIED_NAMES = 2**23
+
+_NAMED = re.compile(r"(-?[0-9]{1,20})(?:\s+(.*))?")
 _TYPE = re.compile(r"(\d{1,9})\s+(\d{1,10})(?:\s+(.*))?")
 _PRECISION = re.compile(r"PRECISION\s+(\d{1,2})")
 _SECTION = re.compile(r"[A-Z_]+")
@@ -35,22 +38,22 @@ class Pcf:
 
     @classmethod
     def parse(cls, text: str) -> "Pcf":
-        pcf, section = cls(), ""
-        group: list[EventType] = []  # the types of one section share its values
-        for line in map(str.strip, text.split("\n")):
-            if line != "PRECISION" and _SECTION.fullmatch(line):
-                section = line
-                group = group if section == "VALUES" else []
-            elif found := _PRECISION.fullmatch(line):
-                for each in group:
-                    each.precision = int(found[1])
-            elif section == "EVENT_TYPE" and (found := _TYPE.fullmatch(line)):
-                declared = EventType(found[3] or "", int(found[1]), group[0].values if group else {})
-                group.append(pcf.types.setdefault(int(found[2]), declared))
-            elif section == "STATES" and (found := _NAMED.fullmatch(line)):
-                pcf.states[int(found[1])] = found[2] or ""
-            elif section == "VALUES" and group and (found := _NAMED.fullmatch(line)):
-                group[0].values[int(found[1])] = found[2] or ""
+        pcf, copied = cls(), 0
+        for heading, lines in _sections(text):
+            if heading == "STATES":
+                pcf.states |= _named(lines)
+            elif heading == "EVENT_TYPE":
+                for type_, declared in _declarations(lines):
+                    # A type may be declared again, as where a user's labels are appended to Extrae's.
+                    if earlier := pcf.types.get(type_):
+                        copied += len(earlier.values) + len(declared.values)
+                        limits.check_count(
+                            copied, _MOST_COPIED_NAMES, "names of values twice in its .pcf file"
+                        )
+                        declared.values = earlier.values | declared.values
+                        declared.label = declared.label or earlier.label
+                        declared.precision = declared.precision or earlier.precision
+                    pcf.types[type_] = declared
         return pcf
 
     def text(self) -> str:
@@ -69,6 +72,32 @@ class Pcf:
         yield from (f"{value}    {one_line(name)}" for value, name in sorted(self.states.items()))
         for type_, each in sorted(self.types.items()):
             yield from each.lines(type_)
+
+
+def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
+    heading, lines = "", []
+    for line in map(str.strip, text.split("\n")):
+        if line not in ("VALUES", "PRECISION") and _SECTION.fullmatch(line):
+            yield heading, lines
+            heading, lines = line, []
+        elif line:
+            lines.append(line)
+    yield heading, lines
+
+
+def _declarations(lines: list[str]) -> Iterator[tuple[int, EventType]]:
+    """The types of one section share its values."""
+    end = lines.index("VALUES") if "VALUES" in lines else len(lines)
+    values = _named(lines[end:])
+    precisions = [int(found[1]) for found in map(_PRECISION.fullmatch, lines) if found]
+    for found in filter(None, map(_TYPE.fullmatch, lines[:end])):
+        yield int(found[2]), EventType(found[3] or "", int(found[1]), values, *precisions[-1:])
+
+
+def _named(lines: list[str]) -> dict[int, str]:
+    """Records are read as signed numbers, and an address may have its top bit set."""
+    matches = filter(None, map(_NAMED.fullmatch, lines))
+    return {(int(found[1]) + 2**63) % 2**64 - 2**63: found[2] or "" for found in matches}
 
 
 def one_line(name: str) -> str:

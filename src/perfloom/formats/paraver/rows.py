@@ -11,8 +11,8 @@ from perfloom.formats.paraver.calls import Calls, Does
 from perfloom.formats.paraver.codebook import Codebook
 from perfloom.formats.paraver.numbering import RUNNING, STATES
 from perfloom.formats.paraver.states import StateDeriver
-from perfloom.formats.paraver.timeline import tour
 from perfloom.formats.paraver.vocabulary import name_of_state_span
+from perfloom.formats.tour import tour
 from perfloom.model.definitions import Counter
 from perfloom.model.part import Collectives, Part, Samples, ValueType
 from perfloom.model.trace import Trace

@@ -8,7 +8,7 @@ from perfloom._native import tree as tree_scans
 from perfloom._native.arrays import Ints
 from perfloom.formats.paraver.calls import NO_COLLECTIVE, bare_name, operation_of
 from perfloom.formats.paraver.numbering import RUNNING
-from perfloom.formats.paraver.timeline import tour
+from perfloom.formats.tour import tour
 from perfloom.model.frames import Kind
 from perfloom.model.locations import LocationKind
 from perfloom.model.part import Part
@@ -59,7 +59,7 @@ class StateDeriver:
 def _state_in(name: str, kind: str) -> int:
     call = bare_name(name)
     if not call:
-        waits = re.search(r"(?i)\b(omp|openmp)\b.*\b(barrier|taskwait)\b", name)
+        waits = re.match(r"(?is)(?>.*?\b(omp|openmp)\b).*\b(barrier|taskwait)\b", name)
         return _IDLE if kind == Kind.IDLE else _SYNCHRONIZATION if waits else RUNNING
     fitting = (state for pattern, state in _STATE_OF_CALLS.items() if re.fullmatch(pattern, call))
     return next(fitting, _OTHERS if operation_of(call) == NO_COLLECTIVE else _GROUP_COMMUNICATION)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from perfloom._native import spans as nesting
 from perfloom._native import tree as tree_scans
 from perfloom._native.arrays import Bools, Indexes, Ints
+from perfloom.formats.tour import tour
 from perfloom.model.arrays import indexes, look_up
 from perfloom.model.part import Paths, Spans, unpack_nested
 from perfloom.model.stretches import EARLIEST, LATEST, Stretches
@@ -74,23 +75,6 @@ class Timeline:
         rows = np.arange(len(times))
         turn = rows - np.maximum.accumulate(rows * (np.diff(times, prepend=0) != 0))
         return look_up(spans, np.where(first < last, np.minimum(first + turn, last - 1), -1))
-
-
-def tour(spans: Spans) -> tuple[Ints, Indexes, Bools]:
-    """The entries and exits in their order: time, span, and whether it is entered."""
-    depth, subtree_end = tree_scans.shape(spans.parent)
-    rows = np.arange(len(depth))
-    entry, exit_ = 2 * rows - depth, 2 * subtree_end.astype(np.int64) - depth - 1
-    time, span = np.empty(2 * len(rows), np.int64), np.empty(2 * len(rows), np.int32)
-    enters = np.zeros(len(time), bool)
-    time[entry], time[exit_], span[entry], span[exit_], enters[entry] = (
-        spans.start,
-        spans.end,
-        rows,
-        rows,
-        True,
-    )
-    return time, span, enters
 
 
 def simultaneous(time: Ints, anchors: Ints) -> Indexes:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from perfloom import limits
 from perfloom._native.arrays import Indexes, Ints
 from perfloom.errors import InvalidDataError
 from perfloom.formats.paraver.event_types import COMMUNICATOR
@@ -16,14 +17,19 @@ from perfloom.model.arrays import indexes
 from perfloom.model.definitions import Communicator
 from perfloom.model.locations import LocationKind, location_table
 
+MOST_TASKS = 2**20
+_MOST_APPLICATIONS = 2**15 - 1
+_MOST_MEMBERS = 2**26  # of all intercommunicators
+
 _HEADER = re.compile(
-    r"(?i)#Paraver\s*(?:\((.*?)\))?\s*:(\d{1,19})(?:\.\d*)?(?:_(ns|us|ms))?:\d+(?:\([\d,]*\))?:\d+:(.*)"
+    r"(?ai)#Paraver ?(?:\((.*?)\))?\s*+:(\d{1,19})(?:\.\d*)?(?:_(ns|us|ms))?:\d+(?:\([\d,]*\))?:\d+:(.*)"
 )
-_TASKS = re.compile(r"\(([\d:,]+)\)")
+_TASKS = re.compile(r"\(([0-9:,]++)\)")
 _THREADS_AND_NODE = re.compile(r"(\d{1,8}):(\d{1,8})")
 _TICKS = {"ns": 1, "us": 1000, "ms": 10**6}
 _STREAM = re.compile(r"(?:CUDA|HIP|OpenCL|GPU)\b.*")
 _KIND_SUFFIX = re.compile(r"(.*) \[(stream|sampler)\]")
+_LEVEL = re.compile(r"^[ \t]*+LEVEL[ \t]+(\w+)[ \t]+SIZE[ \t]+([0-9]{1,9})[ \t]*$", re.MULTILINE)
 _DEFAULT_NAME = re.compile(r"THREAD \d+\.\d+\.\d+")
 
 
@@ -42,9 +48,12 @@ class Header:
     @classmethod
     def parse(cls, line: str) -> "Header":
         found = _HEADER.fullmatch(line.strip())
+        listed = _TASKS.findall(found[4] if found else "")
+        limits.check_count(len(listed), _MOST_APPLICATIONS, "applications")
+        limits.check_count(sum(tasks.count(":") for tasks in listed), MOST_TASKS, "tasks")
         applications = [
             [Task(int(threads), int(node)) for threads, node in _THREADS_AND_NODE.findall(tasks)]
-            for tasks in _TASKS.findall(found[4] if found else "")
+            for tasks in listed
         ]
         if not found or not any(applications):
             raise InvalidDataError("the Paraver header is cut short or damaged")
@@ -61,14 +70,13 @@ def pack_thread(application: int, task: Any, thread: int) -> Any:
 
 
 def parse_row(text: str) -> dict[str, list[str]]:
-    """The names at each level, such as NODE and THREAD."""
-    levels: dict[str, list[str]] = {}
-    names: list[str] = []
-    for line in map(str.strip, text.split("\n")):
-        if found := re.fullmatch(r"LEVEL\s+(\w+)\s+SIZE\s+\d+", line):
-            names = levels[found[1]] = []
-        elif line:
-            names.append(line)
+    """The names at each level, such as NODE and THREAD. A blank line is a name only if one is missing."""
+    _, *sections = _LEVEL.split(text)
+    levels = {}
+    for level, size, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
+        lines = [line.strip() for line in body.split("\n")[1:]]
+        names = list(filter(None, lines))
+        levels[level] = lines if len(names) < int(size) else names
     return levels
 
 
@@ -123,11 +131,16 @@ class Topology:
         return indexes(np.where(self._working[rank] == task, rank, -1))
 
     def ranks_in(self, application: int, tasks: Sequence[int]) -> Indexes:
-        ranks = self.rank_of(pack_thread(application, np.array(tasks, np.int64), 1))
+        numbers = np.array(tasks, np.int64)
+        ranks = self.rank_of(pack_thread(application, numbers[numbers <= MOST_TASKS], 1))
         return ranks[ranks >= 0]
 
     def is_world(self, application: int, ranks: Indexes) -> bool:
-        return len(ranks) > 0 and len(ranks) == self._tasks[application - 1] and all(np.diff(ranks) == 1)
+        return (
+            len(ranks) > 0
+            and len(ranks) == self._tasks[application - 1]
+            and bool((np.diff(ranks) == 1).all())
+        )
 
 
 class Communicators:
@@ -137,22 +150,23 @@ class Communicators:
         names = pcf.types.get(COMMUNICATOR, EventType("")).values
         defined: dict[tuple[int, int], Communicator] = {}
         worlds = set()
+        members: dict[tuple[int, int], Indexes] = {}  # of those that can be an intercommunicator's side
+        joined = 0
         for line in lines:
-            application, id_, *fields = map(int, line[2:].strip(": \t").split(":"))
-            if line.startswith("c"):
-                ranks = topology.ranks_in(application, fields[1:])
-            else:
-                sides = (defined.get((application, side)) for side in fields[::2])
-                ranks = np.concatenate([indexes([]), *(side.ranks for side in sides if side)])
+            application, id_, *fields = map(int, line[2:].rstrip(":").split(":"))
             name = f"communicator {id_}"
-            # Where samplers run beside the program, the first communicator has their tasks too.
-            if (
-                application not in worlds
-                and len(ranks) == len(fields) - 1
-                and topology.is_world(application, ranks)
-            ):
-                worlds.add(application)
-                name = "MPI_COMM_WORLD"
+            if line.startswith("c"):
+                ranks = members[application, id_] = topology.ranks_in(application, fields[1:])
+                # Where samplers run beside the program, the first communicator has their tasks too.
+                is_world = len(ranks) == len(fields) - 1 and topology.is_world(application, ranks)
+                if is_world and application not in worlds:
+                    worlds.add(application)
+                    name = "MPI_COMM_WORLD"
+            else:
+                sides = [members.get((application, side), indexes([])) for side in fields[:4:2]]
+                joined += sum(map(len, sides))
+                limits.check_count(joined, _MOST_MEMBERS, "members of intercommunicators")
+                ranks = np.concatenate(sides)
             defined[application, id_] = Communicator(names.get(id_, name), ranks)
         self.definitions = tuple(defined.values())
         self._index = {key: index for index, key in enumerate(defined)}
@@ -164,7 +178,7 @@ class Communicators:
 
 
 def _item(names: Sequence[str] | None, number: int) -> str | None:
-    return names[number - 1] if names and 0 < number <= len(names) else None
+    return names[number - 1] or None if names and 0 < number <= len(names) else None
 
 
 def _name_and_kind(name: str | None) -> tuple[str | None, str]:

@@ -19,7 +19,7 @@ from perfloom.model.frames import FrameIndex, Kind
 
 _UNDECLARED = EventType("")
 _SHORTENED = re.compile(r".{8}\.\..{8} \[(.+)\]")
-_WITH_UNIT = re.compile(r"(.*) \[unit: (.*)\]")
+_WITH_UNIT = re.compile(r"(?=.*\]$)(.*) \[unit: (.*)\]")
 _NAME_IN_BRACKETS = re.compile(r"(Absolute )?\((\S+)\).*")
 
 
@@ -165,7 +165,7 @@ def _counter(type_: int, pcf: Pcf) -> Counter:
     elif found := _NAME_IN_BRACKETS.fullmatch(label):
         name = (found[1] or "") + found[2]
     elif label:
-        name = re.split(r"\s+[\[(]", label)[0]
+        name = re.split(r"\s[\[(]", label)[0].rstrip()
     else:
         preset = PAPI_PRESETS.get(type_ - absolute * known.ABSOLUTE_OFFSET)
         name = "Absolute " * absolute + preset if preset else f"counter {type_}"

@@ -27,7 +27,7 @@ from perfloom.model.definitions import Counter
 from perfloom.model.locations import rank_column
 from perfloom.model.part import Part
 from perfloom.model.trace import Trace
-from perfloom.store import atomic_writer
+from perfloom.store import atomic_writer, together
 
 _ROW = np.dtype((np.void, 32))
 _SLICE_ROWS, _STRIDE = 2**19, 2**8
@@ -82,7 +82,7 @@ def write_trace(trace: Trace, path: str | os.PathLike[str]) -> None:
 @contextmanager
 def three_files(target: Path, pcf: str, row: str) -> Iterator[Callable[[bytes | memoryview], object]]:
     """Gives the function that writes to the .prv. The files appear together or not at all."""
-    with ExitStack() as files:
+    with together(), ExitStack() as files:
         for suffix, text in ((".row", row), (".pcf", pcf)):
             companion = files.enter_context(atomic_writer(companion_path(target, suffix)))
             companion.write(text.encode())

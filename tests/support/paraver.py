@@ -1,0 +1,69 @@
+"""A Paraver trace of two ranks, with a message, a collective, counters and callers."""
+
+PCF = """\
+STATES
+0    Idle
+1    Running
+3    Waiting a message
+12    I/O
+
+EVENT_TYPE
+9   50000001    MPI Point-to-point
+VALUES
+2   MPI_Recv
+3   MPI_Isend
+4   MPI_Irecv
+5   MPI_Wait
+0   Outside MPI
+
+EVENT_TYPE
+9   50000002    MPI Collective Comm
+VALUES
+7   MPI_Bcast
+
+EVENT_TYPE
+7  42000050 PAPI_TOT_INS [Instr completed]
+7  43000050 Absolute PAPI_TOT_INS [Instr completed]
+7  42001031 (LLC_MISSES) Alias for LAST_LEVEL_CACHE_MISSES
+7  46096880 imc0::CAS:cpu=0 ([DRAM commands])
+
+EVENT_TYPE
+0    60000019    User function
+0    70000001    Caller at level 1
+VALUES
+0   End
+3   main
+4   __solver..OD_solve [__solver_module_MOD_solve]
+
+EVENT_TYPE
+0    1000    Phase
+VALUES
+2   warm-up
+"""
+HEADER = "#Paraver (01/02/2024 at 10:00):1000_ns:2(1,1):1:2(1:1,1:2),2\nc:1:1:2:1:2\nc:1:2:2:2:1\n"
+RECORDS = """\
+1:1:1:1:1:0:100:1
+1:2:1:2:1:0:50:1
+1:2:1:2:1:50:60:11
+2:2:1:2:1:50:50000001:4
+2:2:1:2:1:60:50000001:0
+1:2:1:2:1:60:90:1
+1:2:1:2:1:90:300:8
+2:2:1:2:1:90:50000001:5
+1:1:1:1:1:100:120:10
+2:1:1:1:1:100:42000050:700:50000001:3
+3:1:1:1:1:100:120:2:1:2:1:60:290:4096:7
+2:1:1:1:1:100:70000001:4
+1:1:1:1:1:120:500:1
+2:1:1:1:1:120:50000001:0:42000050:20
+2:1:1:1:1:200:42000050:1000:1000:2
+2:2:1:2:1:300:50000001:0
+1:2:1:2:1:300:400:12
+1:2:1:2:1:400:1000:13
+2:2:1:2:1:400:50000002:7:50100001:64:50100002:0:50100004:2:50100003:1
+1:1:1:1:1:500:1000:13
+2:1:1:1:1:500:50000002:7:50100001:0:50100002:64:50100004:2
+2:1:1:1:1:500:42000050:3000:43000050:4720
+2:1:1:1:1:1000:50000002:0:42000050:5
+2:2:1:2:1:1000:50000002:0
+"""
