@@ -18,6 +18,7 @@ class EventDecoder {
         : local_(local), layouts_(layouts), contexts_(contexts) {}
 
     [[gnu::flatten]] bool read(const In<uint8_t>& file, uint64_t chunk_size) {
+        frames_left_ = FREE_CONTEXT_FRAMES + CONTEXT_FRAMES_A_BYTE * file.size();
         const bool whole =
             for_each_record(file, chunk_size, [this](uint8_t id, Cursor& cursor) { decode(id, cursor); });
         // A sampled stack has no leave events, so its end is no fault.
@@ -64,6 +65,8 @@ class EventDecoder {
         IMRECV,
     };
     static constexpr size_t MAX_CONTEXT_DEPTH = 4096;
+    // An event of a few bytes can enter a whole stack. A sample of 17 bytes may enter 136 frames on average.
+    static constexpr size_t CONTEXT_FRAMES_A_BYTE = 8, FREE_CONTEXT_FRAMES = 1 << 20;
 
     // Most records are of these three kinds, so they are decoded within the loop.
     void decode(uint8_t id, Cursor& cursor) {
@@ -242,12 +245,16 @@ class EventDecoder {
         size_t kept = 0;
         while (kept < std::min(older, nester_.depth()) && nester_.key_at(kept) == path_[kept]) ++kept;
         while (nester_.depth() > kept) nester_.pop(now_);
+        require(path_.size() - kept <= frames_left_,
+                "its calling contexts enter over 8 regions for each byte of the file, which is the limit");
+        frames_left_ -= path_.size() - kept;
         for (; kept < path_.size(); ++kept) nester_.enter(now_, path_[kept]);
         sampled_ = true;
         return id == CONTEXT_LEAVE && nester_.depth() ? nester_.pop(now_) : nester_.current();
     }
 
     void load_call_path(uint32_t context) {
+        if (std::exchange(loaded_context_, context) == context) return;
         const uint32_t *begin = contexts_.id.data(), *end = begin + contexts_.id.size();
         for (path_.clear(); context != UNDEFINED;) {
             const uint32_t* found = std::lower_bound(begin, end, context);
@@ -267,6 +274,8 @@ class EventDecoder {
     std::vector<size_t> open_collectives_;
     Requests claimed_;
     std::vector<uint32_t> path_;
+    uint32_t loaded_context_ = UNDEFINED;
+    size_t frames_left_ = 0;
 
     Nester nester_;
     Messages sends_, receives_;

@@ -36,4 +36,7 @@ def decode_events(
     context_parent: UInt32s,
     context_region: UInt32s,
 ) -> tuple[bool, tuple[_Nested, _Messages, _Messages, _Collectives, _Samples, _Instants, _Attributes]] | None:
-    """Whether the events are whole, and all that could be read. None if the definitions are damaged."""
+    """Whether the events are whole, and all that could be read. None if the definitions are damaged.
+
+    Raises `ValueError` if calling contexts make far more spans than the file has bytes.
+    """

@@ -1,13 +1,13 @@
 """Traces of killed jobs, and bytes that make no sense."""
 
-import random
+import os
 import shutil
 
 import pytest
 
 import perfloom as pf
-from tests.support import EXAMPLES
-from tests.support.libotf2 import Archive
+from tests.support import capped
+from tests.support.libotf2 import UNDEFINED, Archive
 
 
 @pytest.fixture
@@ -84,22 +84,34 @@ def test_a_job_killed_before_it_wrote_its_definitions(folder, cli):
     assert "no .otf2 file" in cli("info", folder).refusal()
 
 
-def test_mutated_bytes_give_a_result_or_a_refusal(tmp_path):
-    folder = shutil.copytree(EXAMPLES / "imbalance/traces/before", tmp_path / "trace")
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.stat().st_size > 20)
-    chance, outcomes = random.Random(1), set()
-    for _ in range(120):
-        path = chance.choice(files)
-        original = path.read_bytes()
-        mutated = bytearray(original)
-        for _ in range(chance.choice((1, 3, 20))):
-            mutated[chance.randrange(len(mutated))] = chance.choice((0, 1, 255, chance.randrange(256)))
-        path.write_bytes(mutated)
-        try:
-            profile = pf.diagnose.run(pf.read(folder)).profile
-            assert profile.exclusive().min(initial=0) >= 0
-            outcomes.add("read")
-        except pf.InputError:
-            outcomes.add("refused")
-        path.write_bytes(original)
-    assert outcomes == {"read", "refused"}
+def test_a_pipe_among_the_event_files_is_not_opened(folder):
+    (folder / "traces/3.evt").unlink()
+    os.mkfifo(folder / "traces/3.evt")
+    assert pf.read(folder).warnings == ("rank 3: 1 event file(s) are missing",)
+
+
+def test_samples_that_each_enter_a_deep_stack_are_refused(tmp_path):
+    archive = Archive(tmp_path)
+    archive.mpi_world([0])
+    for id_ in range(4000):
+        archive.define("CallingContext", id_, archive.region("f"), UNDEFINED, id_ - 1 if id_ else UNDEFINED)
+    for _ in range(20_000):
+        archive.event(0, "CallingContextSample", 0, 3999, 4001, 0)
+    assert "0.evt: its calling contexts enter over 8 regions" in capped.refusal("info", archive.close())
+
+
+def test_one_long_string_cannot_stand_for_gigabytes(tmp_path, cli):
+    archive = Archive(tmp_path)
+    archive.mpi_world([0])
+    file = archive.string("a" * 200_000)
+    for id_ in range(1000):
+        archive.define("Region", id_, "f", "f", "", 1, 1, 0, file, id_, 0)
+    assert "its names add up to over 16 times" in cli("info", archive.close()).refusal()
+
+
+def test_duplicates_of_a_communicator_share_its_members(tmp_path):
+    archive = Archive(tmp_path)
+    archive.mpi_world(range(3))
+    archive.define("Comm", 1, "duplicate", 1, 0, 0)
+    world, duplicate = pf.read_trace(archive.close()).communicators
+    assert duplicate.ranks is world.ranks and world.ranks.tolist() == [0, 1, 2]

@@ -1,5 +1,6 @@
 """The global definitions of an archive, by kind and id."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from perfloom.formats.otf2.records import DEFINITION_FIELDS, DEFINITION_LAYOUTS,
 from perfloom.formats.source import decode_name
 
 UNDEFINED = 2**32 - 1
+
+# Definitions refer to strings by id, so a small file could stand for far more text than it holds.
+_FREE_TEXT, _TEXT_A_BYTE = 2**26, 16
 
 COMM_LOCATIONS, COMM_GROUP, COMM_SELF = 4, 5, 6
 MPI = 4
@@ -51,6 +55,7 @@ class Definitions:
         self._content = content
         self._record, self._first_field, self._fields = columns
         self._strings = self._pairs(Definition.STRING, "offset")
+        self._texts: dict[int, str] = {}
         self._names: dict[int, dict[int, int]] = {}
         self._sources = {
             id_: (file, line) for id_, file, line in self.rows(Definition.SOURCE, "id file line")
@@ -95,7 +100,18 @@ class Definitions:
 
     def string(self, id_: int) -> str:
         offset = self._strings.get(id_)
-        return "" if offset is None else decode_name(self._content[offset : self._content.find(0, offset)])
+        if offset is not None and id_ not in self._texts:
+            self._texts[id_] = decode_name(self._content[offset : self._content.find(0, offset)])
+        return self._texts.get(id_, "")
+
+    def strings(self, ids: Iterable[int]) -> list[str]:
+        """For a column of a table, which holds a copy of each."""
+        texts = [self.string(id_) for id_ in ids]
+        if sum(map(len, texts)) > _FREE_TEXT + _TEXT_A_BYTE * len(self._content):
+            raise InvalidDataError(
+                f"its names add up to over {_TEXT_A_BYTE} times its definitions, which is the limit"
+            )
+        return texts
 
     def describe(self, kind: int, id_: int) -> str:
         """What a reference stands for, in words. Empty if it is undefined."""

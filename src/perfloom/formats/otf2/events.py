@@ -1,5 +1,6 @@
 """Loads one location's events as a part of the trace."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,9 @@ class LocationFiles(NamedTuple):
 def list_location_files(folder: Path, location_ids: Sequence[int]) -> list[LocationFiles]:
     if not folder.is_dir():
         raise InputError(folder, "is missing; it is the folder of this OTF2 trace's events")
-    present = {Source(path).plain_path.name: path for path in sorted(folder.iterdir(), reverse=True)}
+    with os.scandir(folder) as entries:
+        paths = sorted((entry.path for entry in entries if entry.is_file()), reverse=True)
+    present = {Source(path).plain_path.name: path for path in map(Path, paths)}
     files = [(present.get(f"{id_}.evt"), present.get(f"{id_}.def")) for id_ in location_ids]
     if not any(events for events, _ in files):
         raise InputError(folder, "holds none of this OTF2 trace's event files")
@@ -68,18 +71,23 @@ class EventLoader:
             return _lost(location, "{} event file(s) are missing")
         if files.definitions is None and files.needs_definitions:
             return _lost(location, "{} location(s) are left out, because their .def file is missing")
-        decoded = native.decode_events(
-            Source(files.events).salvage(),
-            self.anchor.event_chunk_size,
-            self._local_definitions(files),
-            self.anchor.definition_chunk_size,
-            self.definitions.ticks_per_second,
-            self.definitions.origin,
-            EVENT_LAYOUTS,
-            self.regions.context_id,
-            self.regions.context_parent,
-            self.regions.context_region,
-        )
+        events, local_definitions = Source(files.events).salvage(), self._local_definitions(files)
+        try:
+            decoded = native.decode_events(
+                events,
+                self.anchor.event_chunk_size,
+                local_definitions,
+                self.anchor.definition_chunk_size,
+                self.definitions.ticks_per_second,
+                self.definitions.origin,
+                EVENT_LAYOUTS,
+                self.regions.context_id,
+                self.regions.context_parent,
+                self.regions.context_region,
+            )
+        except ValueError as error:
+            raise InputError(files.events, str(error)) from None
+        del events  # the tables below need the room
         if decoded is None:
             return _lost(
                 location, "{} location(s) are left out, because their .def file is cut short or damaged"

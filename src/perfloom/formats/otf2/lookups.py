@@ -1,12 +1,14 @@
 """Translates the ids in OTF2 events into the trace's frames, ranks and counters."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes, Ints, UInt8s, UInt32s
 from perfloom.formats.otf2.definitions import (
     COMM_GROUP,
@@ -28,6 +30,7 @@ _WRAPPER, _DATA_TRANSFER, _ARTIFICIAL, _ALLOCATIONS, _KERNEL = 2, 30, 31, (35, 3
 _OPENMP, _BARRIERS = 3, (15, 16)
 _ASYNCHRONOUS = 2
 _ROOT_IS_SELF = UNDEFINED - 1
+_MOST_MEMBERS = 2**27  # of communicators that differ in their groups
 
 
 class _Ids:
@@ -58,14 +61,15 @@ class Regions:
     def __init__(self, definitions: Definitions) -> None:
         index = FrameIndex()
         rows = definitions.rows(Definition.REGION, "id name file line role paradigm")
+        names, files = (definitions.strings(row[field] for row in rows) for field in (1, 2))
         frame = [
             index.add(
-                definitions.string(name) or f"(region {id_})",
+                name or f"(region {id_})",
                 _region_kind(role, paradigm),
-                definitions.string(file) or None,
+                file or None,
                 line if 0 < line < UNDEFINED else None,
             )
-            for id_, name, file, line, role, paradigm in rows
+            for (id_, _, _, line, role, paradigm), name, file in zip(rows, names, files, strict=True)
         ]
         self.undefined = index.add("(undefined region)", Kind.PLACEHOLDER)
         self.frames: pl.DataFrame = index.table()
@@ -99,8 +103,9 @@ class Communicators:
 
     def __init__(self, definitions: Definitions, topology: Topology) -> None:
         groups = definitions.groups()
+        # A last row serves the members that are out of range.
         self._everyone = {
-            group.paradigm: indexes([topology.rank_of.get(id_, -1) for id_ in group.members.tolist()])
+            group.paradigm: indexes([*(topology.rank_of.get(id_, -1) for id_ in group.members.tolist()), -1])
             for group in groups
             if group.type == COMM_LOCATIONS
         }
@@ -112,9 +117,16 @@ class Communicators:
         ]
         self.index_of = _Ids([row[0] for row in rows])
         self._sides = [[by_id.get(group) for group in row[2:]] for row in rows]
+        # A program may duplicate one communicator thousands of times.
+        distinct = {row[2:]: sides for row, sides in zip(rows, self._sides, strict=True)}
+        size = sum(len(side.members) for sides in distinct.values() for side in sides if side)
+        limits.check_count(size, _MOST_MEMBERS, "members of communicators")
+        ranks = {
+            key: np.concatenate([self._members(side) for side in sides]) for key, sides in distinct.items()
+        }
+        names = definitions.strings(row[1] for row in rows)
         self.definitions = tuple(
-            Communicator(definitions.string(row[1]), np.concatenate([self._members(side) for side in sides]))
-            for row, sides in zip(rows, self._sides, strict=True)
+            Communicator(name, ranks[row[2:]]) for name, row in zip(names, rows, strict=True)
         )
 
     def world_ranks(self, communicator: Indexes, peer: UInt32s, own_rank: int) -> Indexes:
@@ -133,7 +145,7 @@ class Communicators:
         if side is not None and side.type == COMM_SELF:
             return indexes([own_rank])
         if side is not None and side.ranks_are_global:
-            peers = self._everyone.get(side.paradigm, indexes([]))
+            peers = self._everyone.get(side.paradigm, indexes([-1]))
         else:
             peers = self.definitions[communicator].ranks if len(sides) == 1 else self._members(side)
         return peers if peers.size else indexes([-1])
@@ -141,47 +153,48 @@ class Communicators:
     def _members(self, group: Group | None) -> Indexes:
         if group is None or group.type not in (COMM_GROUP, COMM_LOCATIONS):
             return indexes([])
-        everyone = self._everyone.get(group.paradigm, indexes([]))
+        everyone = self._everyone.get(group.paradigm, indexes([-1]))
         if group.type == COMM_LOCATIONS:
-            return everyone
-        return look_up(everyone, np.minimum(group.members, len(everyone)))
+            return everyone[: min(len(group.members), len(everyone) - 1)]
+        return everyone[np.minimum(group.members, len(everyone) - 1)]
 
 
 class Counters:
     """An event names a class of metrics, or an instance of one, and has a value for each of its members."""
 
     def __init__(self, definitions: Definitions) -> None:
-        members = {
-            row[0]: row[1:]
-            for row in definitions.rows(Definition.METRIC_MEMBER, "id name mode base exponent unit")
-        }
+        rows = definitions.rows(Definition.METRIC_MEMBER, "id name mode base exponent unit")
+        names, stated_units = (definitions.strings(row[field] for row in rows) for field in (1, 5))
+        members = {}
+        for (id_, _, mode, base, exponent, _), name, stated in zip(rows, names, stated_units, strict=True):
+            unit, factor = units.base_unit(stated)
+            members[id_] = (name, unit, _mode(mode), factor * _scale(base, exponent))
+
         counters: dict[Counter, int] = {}
-        classes: dict[int, list[tuple[int, float]]] = {}
+        slots: list[tuple[int, float]] = []  # each member of each class: its counter and factor
+        classes: dict[int, range] = {}
         for (id_,), listed, rest in definitions.lists(Definition.METRIC_CLASS):
-            classes[id_] = []
-            for member in listed.tolist():
-                if member not in members:
-                    break
-                name, mode, base, exponent, stated_unit = members[member]
-                unit, factor = units.base_unit(definitions.string(stated_unit))
-                counter = Counter(definitions.string(name), unit, _mode(mode), rest[:1] != [_ASYNCHRONOUS])
-                classes[id_].append(
-                    (counters.setdefault(counter, len(counters)), factor * _scale(base, exponent))
-                )
+            first = len(slots)
+            for member in takewhile(members.__contains__, listed.tolist()):
+                name, unit, how, factor = members[member]
+                counter = Counter(name, unit, how, rest[:1] != [_ASYNCHRONOUS])
+                slots.append((counters.setdefault(counter, len(counters)), factor))
+            classes[id_] = range(first, len(slots))
         for id_, of_class in definitions.rows(Definition.METRIC_INSTANCE, "id class"):
-            classes[id_] = classes.get(of_class, [])
+            classes[id_] = classes.get(of_class, range(0))
 
         self.definitions = tuple(counters)
-        slots = [
-            (id_ << 8 | at, *member) for id_, listed in classes.items() for at, member in enumerate(listed)
-        ]
-        self._slot = _Ids([slot[0] for slot in slots])
-        self._counter = indexes([*(slot[1] for slot in slots), -1])
-        self._factor = np.array([*(slot[2] for slot in slots), 0.0])
+        self._class = _Ids(list(classes))
+        # The last rows serve what is not defined.
+        self._first = indexes([*(each.start for each in classes.values()), 0])
+        self._size = indexes([*map(len, classes.values()), 0])
+        self._counter = indexes([*(slot[0] for slot in slots), -1])
+        self._factor = np.array([*(slot[1] for slot in slots), 0.0])
 
     def resolve(self, metric: UInt32s, member: UInt8s, value: Floats) -> tuple[Indexes, Floats]:
         """Each value's counter, or -1, and the value in the counter's unit."""
-        slot = self._slot(metric.astype(np.int64) << 8 | member)
+        of_class = self._class(metric)
+        slot = np.where(member < self._size[of_class], self._first[of_class] + member, -1)
         with np.errstate(over="ignore", invalid="ignore"):
             return self._counter[slot], value * self._factor[slot]
 

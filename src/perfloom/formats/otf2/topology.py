@@ -1,14 +1,14 @@
 """Which rank, thread and host each OTF2 location is."""
 
-from collections import Counter
+import numpy as np
 
 from perfloom.errors import InvalidDataError
 from perfloom.formats.otf2.definitions import COMM_LOCATIONS, MPI, Definitions
 from perfloom.formats.otf2.records import Definition
-from perfloom.model.locations import LocationKind, location_table
+from perfloom.formats.threads import Thread, order_threads
+from perfloom.model.locations import LocationKind, rank_column
 
 _KINDS = {2: LocationKind.STREAM, 3: LocationKind.SAMPLER}
-_KIND_ORDER = (LocationKind.THREAD, LocationKind.STREAM, LocationKind.SAMPLER)
 _ACCELERATOR_GROUP = 2
 
 
@@ -17,7 +17,7 @@ class Topology:
 
     def __init__(self, definitions: Definitions) -> None:
         located = {
-            id_: (definitions.string(name), _KINDS.get(kind, LocationKind.THREAD), group)
+            id_: (name, _KINDS.get(kind, LocationKind.THREAD), group)
             for id_, name, kind, group in definitions.rows(Definition.LOCATION, "id name type group")
         }
         if not located:
@@ -41,32 +41,21 @@ class Topology:
             rank_of_process[process] = rank
         self.rank_of = {id_: rank_of_process.get(process, -1) for id_, process in process_of.items()}
 
-        mains = set(main_threads)
-        self.location_ids = sorted(
-            located,
-            key=lambda id_: (
-                self.rank_of[id_] % 2**32,
-                _KIND_ORDER.index(located[id_][1]),
-                id_ not in mains,
-                id_,
-            ),
-        )
-        self.ranks = [self.rank_of[id_] for id_ in self.location_ids]
         nodes = {row[0]: row[1] for row in definitions.rows(Definition.SYSTEM_NODE, "id name")}
-        hosts = {id_: definitions.string(nodes.get(node, -1)) or None for id_, (_, node, _) in groups.items()}
-        self.locations = location_table(
-            [rank if rank >= 0 else None for rank in self.ranks],
-            thread=_count_within(self.ranks),
-            kind=[located[id_][1].value for id_ in self.location_ids],
-            name=[located[id_][0] or None for id_ in self.location_ids],
-            host=[hosts.get(process_of[id_]) for id_ in self.location_ids],
-        )
-
-
-def _count_within(ranks: list[int]) -> list[int]:
-    seen: Counter[int] = Counter()
-    numbers = []
-    for rank in ranks:
-        numbers.append(seen[rank])
-        seen[rank] += 1
-    return numbers
+        host_of = {id_: nodes.get(node, -1) for id_, (_, node, _) in groups.items()}
+        names = definitions.strings(name for name, _, _ in located.values())
+        hosts = definitions.strings(host_of.get(process, -1) for process in process_of.values())
+        ids, mains = list(located), set(main_threads)
+        threads = [
+            Thread(
+                rank if rank >= 0 else None,
+                (id_ not in mains, id_),
+                located[id_][1],
+                name or None,
+                host or None,
+            )
+            for (id_, rank), name, host in zip(self.rank_of.items(), names, hosts, strict=True)
+        ]
+        self.locations, row = order_threads(threads)
+        self.location_ids = [ids[at] for at in np.argsort(row).tolist()]
+        self.ranks: list[int] = rank_column(self.locations).tolist()
