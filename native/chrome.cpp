@@ -43,7 +43,7 @@ int64_t nanoseconds(std::string_view text) {
     };
     uint64_t value = 0;
     int64_t wanted = int64_t(std::min(point, length)) + exponent + 3;
-    for (; wanted > 0; --wanted) {
+    for (; wanted > 0 && (value || at < length); --wanted) {
         require(value < LONGEST_TIME / 10, "a time is too large to be in microseconds");
         value = 10 * value + next_digit();
     }

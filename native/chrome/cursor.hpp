@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/arrays.hpp"
+#include "common/number.hpp"
 
 namespace perfloom {
 
@@ -35,6 +36,7 @@ class Cursor {
     void object(Member member) {
         require(accept('{'), "an object was expected");
         while (!accept('}')) {
+            require(!is_digit(peek()), "a number has a decimal comma; write the trace with LC_NUMERIC=C");
             require(peek() == '"', "a key was expected");
             const std::string_view key = string(key_);
             require(accept(':'), "a colon was expected");
@@ -58,7 +60,7 @@ class Cursor {
     static bool is_space(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
 
     static bool is_word(char c) {
-        return (c >= '0' && c <= '9') || c == '.' || c == '-' || c == '+' || unsigned((c | 0x20) - 'a') < 26;
+        return is_digit(c) || c == '.' || c == '-' || c == '+' || unsigned((c | 0x20) - 'a') < 26;
     }
 
     char current() const {

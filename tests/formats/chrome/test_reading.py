@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import perfloom as pf
 from perfloom.errors import InputError
 from perfloom.formats.chrome import scanning
-from tests.support.damage import refusals
+from tests.support import capped
 from tests.support.gpu import attributes_of, spans_of
 
 
@@ -189,15 +189,48 @@ def test_a_cut_file_gives_its_start_and_says_so(read):
         ('[{"ph": "X",\n"ts": "soon"}]', "line 2: a time is not a number"),
         ('[{"ph": "X", "ts": 1700000000000000000}]', "too large to be in microseconds"),
         ('[{"ph": "X", "ts": 1 "dur": 2}]', "line 1: a comma or a closing brace was expected"),
+        ('[{"ph": "X", "ts": 1,5, "dur": 2}]', "line 1: a number has a decimal comma"),
+        ('{"traceEvents": []' + ',"a":1' * 2**16 + "}", "over 65,536 members"),
         ('[{"ph": "X", "ts": 1}]\n[{"ph": "X", "ts": 2}]', "line 2: a second document"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_refusals(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
 
 
-def test_damage_is_refused_or_read(tmp_path):
-    path = tmp_path / "trace.json"
-    path.write_text(json.dumps([*MIXED, event("b", "x", 1, id=1), event("e", "x", 2, id=1)]))
-    assert refusals(path, path, 150)
+def test_counters_are_told_apart_by_id_and_may_be_strings(read):
+    trace = read(
+        [event("C", "heap", 0, id=id_, args={"value": f"{id_}.5", "state": "full"}) for id_ in (1, 2)]
+    )
+    assert trace.table("samples")["counter", "value"].rows() == [("heap[1]", 1.5), ("heap[2]", 2.5)]
+    assert trace.warnings == ("2 counter value(s) that are not numbers are left out",)
+
+
+def test_a_cut_in_the_compressed_data_gives_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(scanning, "_BLOCK_SIZE", 2**12)
+    packed = gzip.compress(json.dumps([event("X", "a", at, dur=1) for at in range(4000)]).encode())
+    (tmp_path / "trace.gz").write_bytes(packed[:-200])
+    trace = pf.read(tmp_path / "trace.gz")
+    assert 3000 < trace.counts["spans"] < 4000
+    assert trace.warnings == ("the file is cut short, and only its start is read",)
+
+
+def test_times_that_would_wrap_around_are_refused(read):
+    with pytest.raises(InputError, match="more than a century apart"):
+        _ = read([event("X", "a", -4e15, dur=1), event("X", "b", 4e15, dur=4e15)]).extent
+
+
+def test_a_location_keeps_only_its_own_labels(read):
+    many = [event("i", f"mark {at}", at) for at in range(100)]
+    part = read([*many, event("i", "mark 70", 0, tid=2, args={"who": "mark 3"})]).part(1)
+    names = (part.instants.name[0], part.attributes.name[0], part.attributes.value[0])
+    assert (len(part.labels), [part.labels[at] for at in names]) == (3, ["mark 70", "who", "mark 3"])
+
+
+def test_an_event_without_end_is_refused_in_little_memory(tmp_path):
+    with (tmp_path / "trace.json").open("w") as file:
+        file.write('[{"ph": "X", "name": "')
+        file.truncate(4 * capped.MEMORY)
+    assert "an event or member takes over 256 MiB" in capped.refusal("info", tmp_path / "trace.json")

@@ -38,17 +38,20 @@ class Batch:
         return self.translate(lambda text: text in texts, column).astype(bool)
 
     def translate(self, function: Callable[..., int], *columns: NDArray[Any]) -> Ints:
-        """Applies a function once to the texts of each distinct row of one or two columns of strings."""
+        """Applies a function once to the texts of each distinct row of some columns of strings."""
         if len(columns) == 1:
             table = np.zeros(len(self.strings), np.int64)
             table[columns[0]] = 1
             used = np.flatnonzero(table)
             table[used] = [function(self.text(string)) for string in used.tolist()]
             return table.take(columns[0])
-        first, second = columns
-        pairs, inverse = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
-        results = [function(self.text(pair >> 32), self.text(pair & 0xFFFFFFFF)) for pair in pairs.tolist()]
-        return np.array(results, np.int64)[inverse]
+        row = columns[0]
+        for column in columns[1:]:
+            _, first, row = np.unique(
+                row.astype(np.int64) << 32 | column, return_index=True, return_inverse=True
+            )
+        distinct = zip(*(map(self.text, column[first].tolist()) for column in columns), strict=True)
+        return np.array([function(*texts) for texts in distinct], np.int64)[row]
 
     def argument_rows(self, rows: Ints) -> Ints:
         return ragged_rows(self.counts, rows)

@@ -1,6 +1,7 @@
 """Sorts the events of one file into tracks."""
 
 import hashlib
+import re
 from collections import Counter as Tally
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -30,6 +31,9 @@ _BEGINS, _ENDS, _ASYNCHRONOUS, _FLOWS = "BbS", "EeF", "beSF", "stf"
 _INSTANTS = "iIRnTp" + _FLOWS
 _FLOW_ATTRIBUTES = {"s": "flow start", "t": "flow step", "f": "flow end"}
 _UNNAMED = "(unnamed)"
+_NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
+# Of a name that is repeated for each thread or counter. The rest is cut off.
+LONGEST_NAME = 1000
 
 
 class Row(NamedTuple):
@@ -51,7 +55,7 @@ class FileEvents:
         self.with_spans: set[int] = set()
         self.on_gpu: set[int] = set()
         self.thread_names: dict[tuple[str, str], str] = {}
-        self.process_names: dict[str, list[str]] = defaultdict(list)
+        self.process_names: dict[str, dict[str, str]] = defaultdict(dict)  # the last name and labels
         self.problems: Tally[str] = Tally()
         document = Document(source)
         self.facts = document.facts
@@ -97,12 +101,12 @@ class FileEvents:
     def _add_names(self, batch: Batch, rows: Ints) -> None:
         arguments = batch.argument_rows(rows)
         for at in arguments[batch.type[arguments] == ValueType.LABEL].tolist():
-            row, text = batch.owner[at], batch.text(batch.value[at]).strip()
+            row, text = batch.owner[at], batch.text(batch.value[at]).strip()[:LONGEST_NAME]
             pid, what = batch.text(batch.pid[row]), (batch.text(batch.name[row]), batch.text(batch.key[at]))
             if what == ("thread_name", "name"):
                 self.thread_names[pid, batch.text(batch.tid[row])] = text
             elif what in (("process_name", "name"), ("process_labels", "labels")):
-                self.process_names[pid].append(text)
+                self.process_names[pid][what[1]] = text
 
     def _add_events(self, batch: Batch, rows: Ints) -> None:
         role = np.full(len(rows), Role.INSTANT, np.uint8)
@@ -162,23 +166,17 @@ class FileEvents:
     def _add_samples(self, batch: Batch, rows: Ints) -> None:
         """Each numeric argument of a counter event is a counter of its own."""
         at = batch.argument_rows(rows)
-        self._count(
-            "{} counter value(s) that are not numbers are left out", batch.type[at] == ValueType.LABEL
-        )
-        at = at[batch.type[at] != ValueType.LABEL]
+        kind, bits = batch.type[at], batch.value[at]
+        value = np.where(kind == ValueType.REAL, bits.view(np.float64), bits)
+        is_text = kind == ValueType.LABEL
+        value[is_text] = batch.translate(_number_bits, bits[is_text]).view(np.float64)
+        wordy = is_text & np.isnan(value)
+        self._count("{} counter value(s) that are not numbers are left out", wordy)
+        at, bits = at[~wordy], value[~wordy].view(np.int64)
         if not at.size:
             return
-        rows, bits = batch.owner[at].astype(np.int64), batch.value[at]
-        bits = np.where(batch.type[at] == ValueType.REAL, bits, bits.astype(np.float64).view(np.int64))
-        counter = np.empty(len(rows), np.int32)
-        for instance in np.unique(batch.id[rows]).tolist():
-            chosen = batch.id[rows] == instance
-            suffix = f"[{batch.text(instance)}]" if instance and not self.is_own else ""
-            counter[chosen] = batch.translate(
-                lambda name, key, suffix=suffix: self._counter(name + suffix, key),
-                batch.name[rows[chosen]],
-                batch.key[at[chosen]],
-            )
+        rows = batch.owner[at].astype(np.int64)
+        counter = batch.translate(self._counter, batch.name[rows], batch.id[rows], batch.key[at])
         records = event_records(Role.SAMPLE, batch.time[rows], bits, counter)
         self._store.add(
             self._tracks(batch, rows), Events(records, np.empty(0, np.int32), np.empty(0, np.int64))
@@ -230,7 +228,9 @@ class FileEvents:
             name or _UNNAMED, dialects.KINDS.get(self._category(category), Kind.FUNCTION)
         )
 
-    def _counter(self, name: str, key: str) -> int:
+    def _counter(self, name: str, instance: str, key: str) -> int:
+        if not self.is_own:
+            name = name[:LONGEST_NAME] + (f"[{instance[:LONGEST_NAME]}]" if instance else "")
         return self._counters.setdefault(
             name if key in ("value", name) else f"{name} {key}", len(self._counters)
         )
@@ -238,6 +238,12 @@ class FileEvents:
     def _count(self, problem: str, affected: Bools) -> None:
         if affected.any():
             self.problems[problem] += int(affected.sum())
+
+
+def _number_bits(text: str) -> int:
+    """Viewers take a counter's value from a string too. NaN if that is no number."""
+    number = float(text) if _NUMBER.fullmatch(text) else np.nan
+    return int(np.float64(number).view(np.int64))
 
 
 def _fingerprint(identifier: str) -> int:

@@ -6,13 +6,13 @@ from typing import Any
 from perfloom.errors import InvalidDataError
 from perfloom.formats.chrome import dialects
 from perfloom.formats.chrome.asynchronous import pair_up
-from perfloom.formats.chrome.events import FileEvents, Row
+from perfloom.formats.chrome.events import LONGEST_NAME, FileEvents, Row
 from perfloom.formats.tracks.layout import Track, spread_streams
 from perfloom.formats.tracks.store import TrackStore
 from perfloom.model.locations import LocationKind
 
 _GPU = re.compile(r"(?:^|/device:)[GX]PU[: ]?(\d{1,6})\b")
-_RANK = re.compile(r"\brank[ _:=-]*(\d{1,9})\b", re.IGNORECASE)
+_RANK = re.compile(r"\brank[ _:=-]*+(\d{1,9})\b", re.IGNORECASE)
 _MAIN_THREAD = re.compile(r"main ?(?:thread)?$", re.IGNORECASE)
 
 
@@ -41,6 +41,8 @@ def tracks_of(file: FileEvents, store: TrackStore, rank: int | None) -> list[Tra
     streams = {row for row in file.rows if _is_stream(file, row)}
     ranks = _ranks(file, streams) if rank is None else dict.fromkeys((row.pid for row in file.rows), rank)
     host, clock = fact(file.facts, "host_name", str), fact(file.facts, "baseTimeNanoseconds", int)
+    if clock and abs(clock) >= 2**63:
+        raise InvalidDataError("its baseTimeNanoseconds is out of range")
     tracks = []
     for row in sorted(file.rows, key=lambda row: _place(file, row, row in streams)):
         key, device = file.rows[row], _device(file, row) if row in streams else None
@@ -52,13 +54,13 @@ def tracks_of(file: FileEvents, store: TrackStore, rank: int | None) -> list[Tra
             stream = file.thread_names.get(row[:2]) or f"stream {row.tid.removeprefix('stream ')}"
             kind, name = LocationKind.STREAM, f"GPU {device} {stream}"
         elif row.asynchronous:
-            name = f"asynchronous {row.tid}".strip()
+            name = f"asynchronous {row.tid[:LONGEST_NAME]}".strip()
         track = Track(
             key=key,
             rank=ranks.get(row.pid),
             kind=kind,
             name=name,
-            host=host,
+            host=host and host[:LONGEST_NAME],
             device=device,
             clock=clock or 0,
             complete=file.complete,
@@ -80,7 +82,7 @@ def _is_stream(file: FileEvents, row: Row) -> bool:
 
 
 def _stated_device(file: FileEvents, row: Row) -> int | None:
-    matches = map(_GPU.search, (*file.process_names.get(row.pid, ()), row.pid))
+    matches = map(_GPU.search, (*file.process_names.get(row.pid, {}).values(), row.pid))
     return next((int(found[1]) for found in matches if found), None)
 
 
@@ -95,7 +97,7 @@ def _ranks(file: FileEvents, streams: set[Row]) -> dict[str, int]:
     gpus = {row.pid for row in streams}
     working = {row.pid for row, key in file.rows.items() if key in file.with_spans} - gpus
     hosts = sorted(working or {row.pid for row in file.rows} - gpus, key=_natural)
-    names = (" ".join((*file.process_names.get(pid, ()), pid)) for pid in hosts)
+    names = (" ".join((*file.process_names.get(pid, {}).values(), pid)) for pid in hosts)
     stated = [int(found[1]) for found in map(_RANK.search, names) if found]
     ranks = dict(zip(hosts, stated if len(set(stated)) == len(hosts) else range(len(hosts)), strict=True))
     latest = min(ranks.values(), default=0)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from perfloom import limits
 from perfloom._native import chrome as native
-from perfloom.errors import InvalidDataError
+from perfloom.errors import InputError, InvalidDataError
+from perfloom.formats.chrome.dialects import OWN_HEADER
 from perfloom.formats.json_text import json_start
 from perfloom.formats.source import Source
 
@@ -16,7 +18,10 @@ if TYPE_CHECKING:
     from perfloom._native.chrome import _Columns
 
 _BLOCK_SIZE = 2**23
-_LONGEST_FACT = 2**26
+# As Python's objects, JSON takes up to 30 times its bytes.
+_LONGEST_FACT, _LONGEST_OWN_HEADER = 2**24, 2**27
+_MOST_MEMBERS = 2**16
+_STRUCTURED_FACTS = ("otherData", "metadata", "distributedInfo", "deviceProperties")
 _SPACE = re.compile(rb"\s*")
 
 
@@ -51,15 +56,21 @@ class Document:
 
     def _members(self) -> Iterator["_Columns"]:
         self._expect(b"{")
-        while not self._accept(b"}"):
-            key = self._value()
+        for _ in range(_MOST_MEMBERS + 1):
+            if self._accept(b"}"):
+                return
+            key = str(self._value(_LONGEST_FACT))
             self._expect(b":")
             if key == "traceEvents":
                 self._expect(b"[")
                 yield from self._events(may_end=False)
+            elif key == OWN_HEADER:
+                self.facts[key] = self._value(_LONGEST_OWN_HEADER)
             else:
-                self.facts[str(key)] = self._value()
+                wanted = key in _STRUCTURED_FACTS or self._peek() not in b"[{"
+                self.facts[key] = self._value(_LONGEST_FACT if wanted else 0)
             self._accept(b",")
+        raise self._fault(f"the document has over {_MOST_MEMBERS:,} members, which is the limit")
 
     def _events(self, *, may_end: bool) -> Iterator["_Columns"]:
         """The format lets a bare array go unclosed, for programs that cannot tell when they will end."""
@@ -78,8 +89,8 @@ class Document:
                 self._at = len(self._text)
                 return
 
-    def _value(self) -> Any:
-        """None for one that is huge or malformed, because the events do not depend on it."""
+    def _value(self, longest: int) -> Any:
+        """None for one that is longer or malformed, because the events do not depend on it."""
         self._peek()
         try:
             while (end := native.value_end(self._text, self._at)) < 0:
@@ -88,12 +99,13 @@ class Document:
             raise self._fault(str(error)) from None
         text, self._at = memoryview(self._text)[self._at : end], end
         try:
-            return msgspec.json.decode(text) if len(text) <= _LONGEST_FACT else None
+            return msgspec.json.decode(text) if len(text) <= longest else None
         except (msgspec.DecodeError, RecursionError):
             return None
 
     def _peek(self) -> bytes:
         while (found := _SPACE.match(self._text, self._at)) and found.end() == len(self._text):
+            self._at = found.end()
             self._read_on()
         self._at = found.end() if found else self._at
         return self._text[self._at : self._at + 1]
@@ -109,15 +121,25 @@ class Document:
 
     def _read_on(self) -> None:
         """At least doubles what is unread, so that a long value is not scanned again for every block."""
-        pieces = [self._text[self._at :], self._next_block()]
+        unread = len(self._text) - self._at
+        if unread > limits.LONGEST_RECORD:
+            raise self._fault(
+                f"an event or member takes over {limits.LONGEST_RECORD >> 20} MiB, which is the limit"
+            )
+        pieces = [memoryview(self._text)[self._at :], memoryview(self._next_block())]
         with suppress(_CutShortError):
-            while sum(map(len, pieces[1:])) < len(pieces[0]):
-                pieces.append(self._next_block())
+            while sum(map(len, pieces)) <= min(2 * unread, limits.LONGEST_RECORD):
+                pieces.append(memoryview(self._next_block()))
         self._lines_before += self._text.count(b"\n", 0, self._at)
         self._text, self._at = b"".join(pieces), 0
 
     def _next_block(self) -> bytes:
-        block = next(self._blocks, None)
+        try:
+            block = next(self._blocks, None)
+        except InputError as error:
+            if "cut short" not in error.cause:
+                raise
+            block, self.complete = None, False
         if block is None:
             raise _CutShortError
         return block

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from perfloom import progress
-from perfloom._native import tree as tree_scans
 from perfloom._native.arrays import Ints
 from perfloom.formats.chrome import dialects
 from perfloom.formats.chrome.pieces import Arguments, Pieces, encoded, integer_arguments, microseconds, quoted
+from perfloom.formats.tour import tour
 from perfloom.model.locations import LocationKind
 from perfloom.model.part import COLLECTIVE_OPERATIONS, Messages, Part
 from perfloom.model.trace import Trace
@@ -128,14 +128,10 @@ class _Writer:
             )
             return
         # Times alone do not tell where a span without duration belongs. The order of begins and ends does.
-        depth, after = tree_scans.shape(spans.parent)
-        span = np.arange(len(depth))
-        begin = 2 * span - depth
-        owner, begins = np.empty(2 * len(span), np.int64), np.zeros(2 * len(span), bool)
-        owner[begin], owner[begin + 2 * (after - span) - 1], begins[begin] = span, span, True
+        time, owner, begins = tour(spans)
         table = pl.DataFrame(
             {
-                "time": np.where(begins, spans.start[owner], spans.end[owner]),
+                "time": time,
                 "frame": part.paths.frame[spans.node[owner]],
                 "lasts": (spans.end > spans.start)[owner],
                 "owner": pl.Series(owner).set(pl.Series(~begins), None),

@@ -1,7 +1,7 @@
 """Sorts and nests one track's events into a part of the trace."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from perfloom._native import spans as nesting
 from perfloom._native.arrays import Bools, Indexes, Ints
+from perfloom.errors import InvalidDataError
 from perfloom.formats.tracks.store import TYPE_BITS, Direction, Role, Spills
 from perfloom.model.arrays import indexes, look_up
 from perfloom.model.lookup import innermost_spans
@@ -48,6 +49,7 @@ class PartLoader:
         track, shift = self.tracks[location], self.shifts[location]
         events = _columns_of(self.spills.records.read(track))
         role, counts = events["role"], events.pop("attributes")
+        _check_times(shift, events["start"], events["end"][role == Role.SPAN])
         events["start"] += shift
         np.add(events["end"], shift, out=events["end"], where=role == Role.SPAN)
 
@@ -63,6 +65,7 @@ class PartLoader:
         instants = Instants(marked_at, innermost_spans(spans, marked_at), label)
 
         transfers = self.spills.transfers.read(track)
+        _check_times(shift, transfers["start"], transfers["end"])
         transfers["start"] += shift
         transfers["end"] += shift
         added = span_of_event[role <= Role.BEGIN] if transfers.size else span_of_event[:0]
@@ -108,14 +111,25 @@ class PartLoader:
         """Renumbers the tables' labels in place."""
         is_text = attributes.type == ValueType.LABEL
         texts = attributes.value[is_text]
-        used = np.zeros(len(self.labels), bool)
-        for column in (instants.name, attributes.name, texts):
-            used[column] = True
-        renumbered = np.cumsum(used, dtype=np.int32) - 1
-        instants.name[:] = renumbered[instants.name]
-        attributes.name[:] = renumbered[attributes.name]
-        attributes.value[is_text] = renumbered[texts]
-        return self.labels.filter(used).to_list()
+        columns = (instants.name, attributes.name, texts)
+        # One of thousands of locations should not take time for the labels of all the others.
+        if sum(map(len, columns)) < len(self.labels) // 16:
+            used = np.unique(np.concatenate(columns))
+            renumber: Callable[[Any], Any] = used.searchsorted
+        else:
+            is_used = np.zeros(len(self.labels), bool)
+            for column in columns:
+                is_used[column] = True
+            used, renumber = np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1).take
+        instants.name[:], attributes.name[:], attributes.value[is_text] = map(renumber, columns)
+        return self.labels.gather(used).to_list()
+
+
+def _check_times(shift: int, *columns: Ints) -> None:
+    """The difference of any two must fit in 64 bits."""
+    for times in columns:
+        if times.size and not -(2**62) < int(times.min()) + shift <= int(times.max()) + shift < 2**62:
+            raise InvalidDataError("its times are more than a century apart")
 
 
 def by_nesting(start: Ints, end: Ints) -> Ints:

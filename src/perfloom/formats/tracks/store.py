@@ -101,8 +101,11 @@ class TrackStore:
         self.note_times(track, records["start"])
 
     def note_times(self, track: Indexes, time: Ints) -> None:
-        never = np.iinfo(np.int64).max
-        first = np.full(len(self._tracks), never)
-        np.minimum.at(first, track, np.ascontiguousarray(time))
-        for each in np.flatnonzero(first < never).tolist():
-            self.first_time[each] = min(self.first_time.get(each, never), int(first[each]))
+        if not track.size:
+            return
+        # The tracks of one batch are mostly neighbours, so this does not take longer with every further one.
+        never, lowest = np.iinfo(np.int64).max, int(track.min())
+        first = np.full(int(track.max()) - lowest + 1, never)
+        np.minimum.at(first, track - lowest, np.ascontiguousarray(time))
+        for at in np.flatnonzero(first < never).tolist():
+            self.first_time[lowest + at] = min(self.first_time.get(lowest + at, never), int(first[at]))
