@@ -88,6 +88,21 @@ def test_the_table_of_a_real_trace_reads_back_with_its_messages(tmp_path):
         )
 
 
+def test_what_pipit_makes_of_hpctoolkit_has_loops_and_numbers_that_count_nothing(write):
+    header = (
+        "Timestamp (ns),Event Type,Name,Thread,Process,Core,Host,Source File Line Number,Calling Context ID\n"
+    )
+    rows = ("0,Enter,f", "1,Loop Enter,f", "2,Enter,g", "5,Leave,g", "6,Loop Leave,f", "8,Leave,f")
+    trace = pf.read_trace(write(header + "".join(f"{row},0,0,2,8323329,14,7\n" for row in rows)))
+    assert (costs_of(trace.to_profile()), trace.counters) == ({"f": 5e-9, "f;g": 3e-9}, ())
+
+
+def test_a_counter_with_a_bad_cell_is_left_out_with_a_warning(write):
+    rows = "0,Enter,a,0,1,x\n1,Instant,b,0,#REF!,y\n2,Leave,a,0,3,z\n"
+    trace = pf.read_trace(write("Timestamp (ms),Event Type,Name,Process,load,remark\n" + rows))
+    assert trace.warnings == ("the column 'load' is left out: line 3: '#REF!' is not a number",)
+
+
 def test_a_region_left_open_warns(write):
     assert "1 region(s) were never left" in pf.read_trace(write(TABLE.replace(ROWS[3], ""))).warnings[0]
 
@@ -106,7 +121,10 @@ def test_a_region_left_open_warns(write):
         (TABLE.replace('"', ""), "line 3: there are more cells than headings"),
         (TABLE[: TABLE.index("int)")], "cut short"),
         (TABLE.replace(", 3\n", ", -3\n"), "a rank is out of range"),
+        (TABLE.replace(", 3\n", ", 2.5\n"), "line 6: a process or thread is no whole number"),
+        (HEADER.strip() + ",x" * 5000 + "\n0" * 5000, "far fewer cells than its 5,004 headings"),
     ],
+    ids=lambda text: text[-30:],
 )
 def test_refusals(write, cli, text, cause):
     assert cause in cli("info", write(text)).refusal()

@@ -5,53 +5,7 @@ import pytest
 
 import perfloom as pf
 from tests.support.builders import costs_of
-from tests.support.damage import refusals
-
-STS = """\
-PROJECTIONS_ID
-VERSION 11.0
-MACHINE "netlrts-linux-x86_64"
-PROCESSORS 2
-CHARE 0 "Main" -1
-CHARE 1 "Grid<3>" 2
-ENTRY CHARE 0 "start(CkArgMsg* m)" 0 0
-ENTRY CHARE 1 "step(int n)" 1 0
-EVENT 4 time step
-EVENT 5 tick
-STAT 9 residual
-END
-"""
-FIRST = """\
-6 100
-2 4 0 110 -1 0 0 0 0 0 0 0 5
-1 5 1 112 0 0 96 0
-20 3 1 120 1 0 80 2 2
-16 121 0
-17 124 0
-1 5 1 126 2 0 64 0
-3 0 0 130 -1 0 0 5
-2 4 1 140 1 0 80 0 0 0 5
-3 0 1 150 1 0 0 5
-7 200
-"""
-SECOND = """\
-6 100
-14 100 1
-15 135 1
-18 135 1
-19 137 1
-2 4 1 137 0 0 32 0 1 1 5
-3 0 1 138 0 0 0 5
-2 4 1 140 0 0 96 0 1 0 5
-3 0 1 150 0 0 0 5
-2 4 1 150 1 0 80 0 1 0 5
-3 0 1 160 1 0 0 5
-2 4 1 160 1 0 80 0 1 1 5
-3 0 1 170 1 0 0 5
-2 4 1 190 6240784 262145 0 0 1 1 5
-7 200
-"""
-START, STEP = "Main::start(CkArgMsg* m)", "Grid<3>::step(int n)"
+from tests.support.projections import FIRST, SECOND, START, STEP, STS
 
 
 @pytest.fixture
@@ -162,12 +116,6 @@ def test_refusals(write, cli):
     assert "logs are missing" in cli("info", folder).refusal()
 
 
-@pytest.mark.parametrize("name", ["app.v2.sts", "app.v2.0.log", "app.v2.1.log.gz"])
-def test_any_damage_gives_a_trace_or_one_error(write, name):
-    folder = write()
-    assert len(refusals(folder / name, folder / "app.v2.sts", count=24)) < 20
-
-
 @pytest.mark.parametrize("name", ["hello-1darray", "hello-old", "pingpong"])
 def test_real_logs_agree_with_a_plain_count(corpus, name):
     folder = corpus / "traces/projections" / name
@@ -186,3 +134,24 @@ def test_real_logs_agree_with_a_plain_count(corpus, name):
     )
     receives = trace.table("receives")
     assert 0 < receives.height == receives.join(trace.table("sends"), "link").height
+
+
+def test_a_log_of_differences_is_not_taken_for_times(write, cli):
+    folder = write()
+    (folder / "app.v2.0.log").write_text("PROJECTIONS-RECORD 9 DELTA\n" + FIRST)
+    assert "+logDelta" in cli("info", folder).refusal()
+
+
+def test_counters_in_the_symbols_do_not_widen_every_record(write, cli):
+    counters = "".join(f"PAPI_EVENT {id_} C{id_}\n" for id_ in range(65))
+    assert "65 PAPI counters" in cli("info", write(sts=STS.replace("END", counters + "END"))).refusal()
+
+
+def test_a_statistic_may_have_a_decimal_comma(write):
+    trace = pf.read_trace(write(FIRST.replace("7 200", "32 160 -1 2,5 0 9\n\n\n7 200")))
+    assert (trace.table("samples")["value"].to_list(), trace.warnings) == ([2.5], ())
+
+
+def test_a_repeated_event_number_does_not_repeat_its_deliveries(write):
+    trace = pf.read_trace(write(FIRST.replace("1 5 1 126 2", "1 5 1 126 1")))
+    assert trace.table("sends")["peer"].to_list() == [1, 0, 1, None]

@@ -7,20 +7,26 @@ from typing import NamedTuple
 import polars as pl
 
 from perfloom.errors import InvalidDataError
-from perfloom.formats.numbers import parse_numbers
+from perfloom.formats.numbers import NUMBER_PATTERN, parse_numbers
 from perfloom.formats.pipit_csv.parts import RowLoader
 from perfloom.formats.source import Source
 from perfloom.formats.threads import Thread, order_threads
 from perfloom.model import units
 from perfloom.model.definitions import Counter
 from perfloom.model.frames import Kind, frame_table
+from perfloom.model.origin import Origin
 from perfloom.model.trace import Trace
 
 _HEADER = re.compile(r"(?im)^(?=.*time[ _]?stamp)(?=.*event[ _]?type).*$")
 _TIME = re.compile(r"time ?stamp ?(?:[(\[]? ?(\w+) ?[)\]]?)?")
 _NEEDED = ("timestamp", "event type", "name", "process")
 _EVENT_TYPES = ("enter", "leave", "instant")
+# From HPCToolkit. Pipit matches no such events, so a loop's time stays with its function.
+_LOOP_TYPES = ("loop enter", "loop leave")
 _STANDARD = (*_NEEDED, "thread", "attributes")
+_NO_COUNTERS = ("host", "core", "node", "source file line number", "calling context id")
+# A row that is shorter than the header still takes memory for every column.
+_FREE_CELLS, _CELLS_A_BYTE = 2**22, 2
 # What Pipit's analyses and pandas add to the table.
 _DERIVED = re.compile(r"|_.*|.*\.(?:inc|exc)|unnamed: \d+|index|id")
 
@@ -40,7 +46,8 @@ def sniff(source: Source) -> bool:
 def read(source: Source) -> Trace:
     text = source.text()
     header = _find_header(text)
-    assert header is not None
+    if header is None:
+        raise InvalidDataError("its line of headings is cut short or damaged")
     if missing := [heading for heading in _NEEDED if heading not in header.headings]:
         raise InvalidDataError(f"a table of Pipit's events needs a column {missing[0].capitalize()!r}")
     cells, lines = _cells(text, header)
@@ -49,9 +56,9 @@ def read(source: Source) -> Trace:
     numbers = cells["thread"].fill_null("0") if "thread" in cells else pl.Series(["0"] * cells.height)
     events = pl.DataFrame(
         {
-            "process": _integers(cells["process"], lines, 1),
-            "thread": _integers(numbers, lines, 1),
-            "time": _integers(cells["timestamp"], lines, _nanoseconds(header.unit)),
+            "process": _whole_numbers(cells["process"], lines),
+            "thread": _whole_numbers(numbers, lines),
+            "time": _scaled(cells["timestamp"], lines, _nanoseconds(header.unit)),
             "enters": kind == "enter",
             "instant": kind == "instant",
             "name": cells["name"],
@@ -60,7 +67,7 @@ def read(source: Source) -> Trace:
             ),
         }
     )
-    readings = _readings(cells, lines)
+    readings, warnings = _readings(cells, lines)
     events = events.with_columns(values.alias(f"counter {at}") for at, values in enumerate(readings))
     events = events.sort("process", "thread", "time", maintain_order=True)
 
@@ -78,6 +85,7 @@ def read(source: Source) -> Trace:
         locations=locations,
         load=RowLoader(tables, len(readings)),
         counters=tuple(_counter(values.name, events, f"counter {at}") for at, values in enumerate(readings)),
+        origin=Origin(warnings=tuple(warnings)),
     )
 
 
@@ -93,7 +101,7 @@ def _find_header(text: str) -> _Header | None:
             words = " ".join(cell.lower().replace("_", " ").split()).replace("eventtype", "event type")
             if found := _TIME.fullmatch(words):
                 words, unit = "timestamp", unit or found[1]
-            if not _DERIVED.fullmatch(cell.lower()):
+            if not _DERIVED.fullmatch(cell.lower()) and words not in _NO_COUNTERS:
                 headings.setdefault(words if words in _STANDARD else cell, at)
         if headings.keys() >= {"timestamp", "event type"}:
             return _Header(line.end() + 1, separator, headings, len(cells), unit)
@@ -105,6 +113,8 @@ def _cells(text: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]:
     body, separator = text[header.end :], header.separator
     if f'{separator} "' in body:  # Pipit allows spaces before a quoted cell
         body = re.sub(rf'("[^"]*")|([{separator}]) +(?=")', r"\1\2", body)
+    if header.width * body.count("\n") > _FREE_CELLS + _CELLS_A_BYTE * len(body):
+        raise InvalidDataError(f"most of its rows have far fewer cells than its {header.width:,} headings")
     names = [str(at) for at in range(header.width + 1)]
     try:
         table = pl.read_csv(
@@ -120,7 +130,10 @@ def _cells(text: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]:
     remark = pl.col("0").str.contains("^(?:#|```)").fill_null(False) & ~kind.is_in(_EVENT_TYPES)
     repeated_header = kind.str.contains("^event.?type$")
     rows = table.with_row_index("line", text.count("\n", 0, header.end) + 1).filter(
-        pl.any_horizontal(pl.exclude("line").is_not_null()) & ~remark & ~repeated_header
+        pl.any_horizontal(pl.exclude("line").is_not_null())
+        & ~remark
+        & ~repeated_header
+        & ~kind.is_in(_LOOP_TYPES)
     )
     cells = rows.select(pl.col(str(at)).alias(heading) for heading, at in header.headings.items())
     if cells.is_empty():
@@ -142,7 +155,15 @@ def _nanoseconds(unit: str | None) -> int:
     return round(factor * 1e9)
 
 
-def _integers(texts: pl.Series, lines: pl.Series, factor: int) -> pl.Series:
+def _whole_numbers(texts: pl.Series, lines: pl.Series) -> pl.Series:
+    numbers = _scaled(texts, lines, 1)
+    _refuse(
+        numbers != pl.Series(parse_numbers(texts, lines)), lines, "a process or thread is no whole number"
+    )
+    return numbers
+
+
+def _scaled(texts: pl.Series, lines: pl.Series, factor: int) -> pl.Series:
     """Whole nanoseconds since 1970 have more digits than a float keeps."""
     exact = texts.cast(pl.Int64, strict=False)
     values = pl.Series(parse_numbers(texts, lines)) * factor
@@ -150,17 +171,21 @@ def _integers(texts: pl.Series, lines: pl.Series, factor: int) -> pl.Series:
     return (exact * factor).fill_null(values.round().cast(pl.Int64))
 
 
-def _readings(cells: pl.DataFrame, lines: pl.Series) -> list[pl.Series]:
-    """Any further column of numbers is a counter."""
-    readings = []
-    for column in cells.drop(_STANDARD, strict=False):
+def _readings(cells: pl.DataFrame, lines: pl.Series) -> tuple[list[pl.Series], list[str]]:
+    """Any further column of numbers is a counter. One that is mostly numbers gives a warning instead."""
+    readings, warnings = [], []
+    for column in cells:
+        if column.name in _STANDARD:
+            continue
         try:
             values = pl.Series(column.name, parse_numbers(column, lines), nan_to_null=True)
-        except InvalidDataError:
+        except InvalidDataError as error:
+            if 2 * column.str.contains(f"^{NUMBER_PATTERN}$").sum() > column.count():
+                warnings.append(f"the column {column.name!r} is left out: {error}")
             continue
         if values.count():
             readings.append(values)
-    return readings
+    return readings, warnings
 
 
 def _counter(name: str, events: pl.DataFrame, column: str) -> Counter:

@@ -56,7 +56,8 @@ def _find_logs(symbols: Source, processors: int) -> dict[int, Path]:
     folder, name = symbols.path.parent, symbols.plain_path.stem
     runs: dict[str, dict[int, Path]] = {}
     for path in sorted([*folder.iterdir(), *folder.glob("*.projdir.*/*")], reverse=True):
-        if (found := _LOG_NAME.fullmatch(Source(path).plain_path.name)) and int(found[2]) < processors:
+        found = _LOG_NAME.fullmatch(Source(path).plain_path.name)
+        if found and int(found[2]) < processors and path.is_file():
             runs.setdefault(found[1], {})[int(found[2])] = path
     if name not in runs and len(runs) == 1 and not Source.find(folder / f"{next(iter(runs))}.sts"):
         name = next(iter(runs))  # the .sts file alone was renamed

@@ -72,7 +72,10 @@ class Log:
         header = _HEADER.search(content)
         if header is None and b"\0" in content[:4]:
             raise InputError(path, "is a binary log; record the trace without +binary-trace")
+        if header and b"DELTA" in header[0]:
+            raise InputError(path, "holds differences of times; record the trace without +logDelta")
         self._text = content[header.end() if header else len(content) :]
+        self._text = re.sub(rb"\n\n+", b"\n", self._text) if b"\n\n" in self._text else self._text
         if not re.search(rb"\n7 \d+ *$", self._text[-32:]):
             self._text = self._text[: self._text.rfind(b"\n") + 1]
 
@@ -102,9 +105,9 @@ class Log:
 
     def statistics(self) -> Iterator[tuple[int, int, float]]:
         """The time, id and value of each."""
-        pattern = rb"^32 (\d{1,15}) \S+ (-?\d+(?:\.\d+)?(?:e[-+]\d+)?) -?\d+ (-?\d{1,9})"
+        pattern = rb"^32 (\d{1,15}) \S+ (-?\d+(?:[.,]\d+)?(?:e[-+]\d+)?) -?\d+ (-?\d{1,9})"
         for time, value, id_ in self._find(Record.USER_STAT, pattern):
-            yield int(time) * 1000, int(id_), float(value)
+            yield int(time) * 1000, int(id_), float(value.replace(b",", b"."))
 
     def notes(self) -> Iterator[tuple[int, str]]:
         """The time and text of each. The text follows its length with no space between them."""

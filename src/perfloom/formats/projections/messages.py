@@ -46,6 +46,8 @@ class Routes:
         """One for each processor that processes the message, or one with no peer if none does."""
         rows, delivered = _creations(log), self._genuine(self._by_sender.read(processor))
         created = pl.DataFrame({"row": rows, "event": log.field(EVENT, rows)})
+        # An event creates one message. Were its number repeated, each delivery would count many times.
+        created = created.with_columns(pl.when(pl.col("event").is_first_distinct()).then("event"))
         processed = pl.DataFrame(
             {
                 "event": delivered["event"].astype(np.int64),

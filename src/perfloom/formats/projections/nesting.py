@@ -11,6 +11,7 @@ from perfloom._native.arrays import Bools, Indexes, Ints
 from perfloom.formats.projections.log import ENTRY, Log, Record
 from perfloom.formats.projections.symbols import Symbols
 from perfloom.model.arrays import indexes, look_up
+from perfloom.model.lookup import innermost_spans
 from perfloom.model.part import Paths, Spans, unpack_nested
 from perfloom.model.stretches import EARLIEST, LATEST
 
@@ -102,7 +103,4 @@ def _fit(spans: Spans, brackets: Brackets) -> Bools:
 
 def span_around(spans: Spans, times: Ints) -> Indexes:
     """The innermost span that starts before each time and ends after it."""
-    span, ends = np.searchsorted(spans.start, times) - 1, np.append(spans.end, LATEST)
-    while (over := ends[span] <= times).any():
-        span[over] = spans.parent[span[over]]
-    return indexes(span)
+    return innermost_spans(spans._replace(end=spans.end - 1), times, before=True)
