@@ -21,9 +21,14 @@ from perfloom.model.origin import Origin
 from perfloom.model.part import COLLECTIVE_OPERATIONS
 from tests.support import DATA, EXAMPLES, ROOT, need_module
 from tests.support.builders import TraceBuilder, profile_of
-from tests.support.saved import as_read, plain, sample_ensemble, sample_profile, sample_trace
+from tests.support.saved import as_read, plain, sample_ensemble, sample_kernels, sample_profile, sample_trace
 
-SAMPLES = {"profile": sample_profile, "trace": sample_trace, "ensemble": sample_ensemble}
+SAMPLES = {
+    "profile": sample_profile,
+    "kernels": sample_kernels,
+    "trace": sample_trace,
+    "ensemble": sample_ensemble,
+}
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
@@ -232,7 +237,7 @@ def test_what_cannot_be_saved_is_refused_and_leaves_no_file(tmp_path):
     with pytest.raises(pf.UsageError, match="metadata must be JSON values"):
         pf.write(profile.with_metadata({"when": object()}), tmp_path / "a.perfloom")
     objects = profile.locations.with_columns(pl.Series("odd", [object()] * 3, pl.Object))
-    with pytest.raises(pf.UsageError, match="'odd' holds Python objects"):
+    with pytest.raises(pf.UsageError, match="'odd' is of the type Object; only numbers and text"):
         pf.write(replace(profile, locations=objects), tmp_path / "a.perfloom")
     assert not list(tmp_path.iterdir())
 

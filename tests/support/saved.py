@@ -1,6 +1,7 @@
 """What the files in tests/data/saved hold, and a comparison that misses no field of the model."""
 
 import dataclasses
+import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import polars as pl
 from perfloom.model.definitions import Communicator, Counter
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.frames import frame_table
+from perfloom.model.kernels import LINES, Kernels
 from perfloom.model.locations import location_table, single_location
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.origin import Origin
@@ -67,6 +69,20 @@ def sample_profile():
     )
 
 
+def sample_kernels():
+    launches = {
+        "name": ["relax", "relax", "copy<float>"],
+        "label": ["solve", None, None],
+        "process": [7, 9, 7],
+        "count": [1, 3, 1],
+        "time": [0.5, 0.25, 0.125],
+        "blocks": [4096.0, 4096.0, None],
+        "dram_bytes": [1e9, 2e9, 8.0],
+    }
+    line = {"name": "relax", "file": "relax.cu", "line": 12, "samples": 40.0}
+    return Kernels.of(pl.DataFrame(launches), Origin({"device": "a GPU"}), pl.from_dicts([line], LINES))
+
+
 def sample_trace():
     rows = {
         "spans": [(-5, 2**60, -1, 0), (10, 20, 0, 1)],
@@ -120,3 +136,11 @@ def sample_ensemble():
         origin = Origin({"compiler": compiler}, format="caliper", path=f"{compiler}/{ranks}-{run % 3}.cali")
         runs.append(replace(profile_of(costs), locations=single_location(ranks), origin=origin))
     return Ensemble(runs, warnings=["skipped gcc/128-0.cali: the file is empty"])
+
+
+def write_zip(path, members):
+    """With the manifest first, as in a saved file."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in sorted(members, key=lambda name: name != "perfloom.json"):
+            archive.writestr(name, members[name])
+    return path

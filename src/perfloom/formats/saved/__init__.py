@@ -4,7 +4,7 @@ Every version that was ever released must stay readable: tests/data/saved has fi
 members, columns and keys that it does not know, so only a change of meaning needs a new version.
 """
 
-from typing import BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal
 
 import msgspec
 
@@ -30,7 +30,7 @@ _MANIFEST = "perfloom.json"
 
 
 class _Versioned(msgspec.Struct):
-    version: int
+    version: Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _Manifest(msgspec.Struct):
@@ -60,6 +60,8 @@ def read_ensemble(source: Source) -> Ensemble | None:
             check_profile(run)
     except InvalidDataError as error:
         raise InputError(source.path, str(error)) from error
+    except OSError as error:
+        raise InputError.from_os_error(source.path, error) from error
     return Ensemble(runs, warnings=manifest.warnings)
 
 

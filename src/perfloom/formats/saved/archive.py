@@ -13,8 +13,10 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom.errors import InputError, InvalidDataError, UsageError
 from perfloom.formats.json_text import convert
+from perfloom.formats.saved import parquet
 from perfloom.formats.source import Source
 
 T = TypeVar("T")
@@ -33,11 +35,7 @@ class ArchiveWriter:
         self._archive.writestr(member, content)
 
     def add_table(self, name: str, table: pl.DataFrame) -> None:
-        if unstorable := [column for column, dtype in table.schema.items() if dtype == pl.Object]:
-            raise UsageError(f"the column {unstorable[0]!r} holds Python objects, which cannot be saved")
-        content = io.BytesIO()
-        table.write_parquet(content, compression="zstd", compression_level=1, statistics=False)
-        self.add(f"{name}.parquet", content.getvalue())
+        self.add(f"{name}.parquet", parquet.to_bytes(table))
 
 
 @contextmanager
@@ -50,11 +48,13 @@ class _Member(NamedTuple):
     offset: int
     size: int
     checksum: int
+    compressed: bool
 
 
 class Archive:
     """Holds no file open, so that threads and other processes can share it.
 
+    Nothing is unpacked to disk, so the paths of members lead nowhere, and a link is only bytes.
     Checksums tell damage, and also a file that was replaced since it was opened.
     """
 
@@ -68,30 +68,53 @@ class Archive:
                 listed, size = archive.infolist(), stream.seek(0, io.SEEK_END)
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise InvalidDataError("the file is cut short or damaged") from None
-        if not all(0 <= it.header_offset <= size - HEADER.size - it.compress_size for it in listed):
+        # Members that overlap would each be worth their own size.
+        if sum(it.compress_size for it in listed) > size or not all(
+            0 <= it.header_offset <= size - HEADER.size - it.compress_size for it in listed
+        ):
             raise InvalidDataError("the file is cut short or damaged")
-        self._members = {it.filename: _Member(it.header_offset, it.compress_size, it.CRC) for it in listed}
+        self._members = {
+            it.filename: _Member(
+                it.header_offset, it.compress_size, it.CRC, it.compress_type != zipfile.ZIP_STORED
+            )
+            for it in listed
+        }
+        self._expansion = min(
+            limits.LARGEST_EXPANSION, limits.most_unpacked(self._path.stat().st_size) / size
+        )
 
     def read(self, name: str) -> bytes:
         if name not in self._members:
             raise InvalidDataError(f"its member {name} is missing")
-        offset, size, checksum = self._members[name]
+        offset, size, checksum, compressed = self._members[name]
+        if compressed:
+            raise InvalidDataError(
+                "its members are compressed; if you repack it, store them, as 'zip -0' does"
+            )
         try:
             with self._open() as stream:
                 stream.seek(offset)
                 stream.seek(sum(HEADER.unpack(stream.read(HEADER.size).ljust(HEADER.size))), io.SEEK_CUR)
                 content = stream.read(size)
         except OSError as error:
-            raise InputError(self._path, (error.strerror or str(error)).lower()) from error
+            raise InputError.from_os_error(self._path, error) from error
         if zlib.crc32(content) != checksum:
             raise InvalidDataError(f"its member {name} is damaged, or has changed since the file was opened")
         return content
 
     def table(self, name: str) -> pl.DataFrame:
+        member = f"{name}.parquet"
+        content = self.read(member)
         try:
-            return pl.read_parquet(io.BytesIO(self.read(f"{name}.parquet")))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            raise InvalidDataError(f"its member {name}.parquet is no valid Parquet") from None
+            table = parquet.from_bytes(content, int(len(content) * self._expansion))
+        except InvalidDataError as error:
+            raise InvalidDataError(f"its member {member} is no valid Parquet: {error}") from None
+        if table is None:
+            raise InvalidDataError(
+                f"its member {member} unpacks to over {self._expansion:.0f} times its size, the limit"
+                + "; unpack the file yourself if it is what you meant" * (self._content is not None)
+            )
+        return table
 
     def _open(self) -> BinaryIO:
         return self._path.open("rb") if self._content is None else io.BytesIO(self._content)

@@ -11,6 +11,7 @@ from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.formats.saved.archive import Archive, ArchiveWriter, from_json, to_json
 from perfloom.formats.saved.batches import Item, Items, write_items
+from perfloom.formats.saved.tables import check_edges, check_frames_and_locations, kernel_tables
 from perfloom.model.arrays import within
 from perfloom.model.kernels import Kernels
 from perfloom.model.metric import Aggregation, Cells, Metric, Scope
@@ -79,6 +80,7 @@ def read_profiles(archive: Archive) -> list[Profile]:
 
 
 def _to_item(profile: Profile) -> Item:
+    check_frames_and_locations(profile.tree.frames, profile.locations)
     cells = list(profile.values.values())
     metric = np.repeat(np.arange(len(cells), dtype=np.int32), [len(each.node) for each in cells])
     tables = {
@@ -88,6 +90,7 @@ def _to_item(profile: Profile) -> Item:
         "values": _Values(metric, *map(np.concatenate, zip(*cells, strict=True))),
     }
     if profile.call_edges is not None:
+        check_edges(profile.call_edges)
         tables["call_edges"] = profile.call_edges
     if isinstance(profile, Kernels):
         tables |= {name: getattr(profile, name) for name in _KERNEL_TABLES}
@@ -99,6 +102,11 @@ def _from_item(item: Item) -> Profile:
     facts, tables = from_json(item.facts, _Facts), item.tables
     if missing := {"nodes", "frames", "locations", "values"} - tables.keys():
         raise InvalidDataError(f"a profile lacks its table of {min(missing)}")
+    check_frames_and_locations(tables["frames"], tables["locations"])
+    if "call_edges" in tables:
+        check_edges(tables["call_edges"])
+    if len({saved.name for saved in facts.metrics}) < len(facts.metrics):
+        raise InvalidDataError("two metrics share a name")
     metric, *columns = tables["values"]
     if not within(metric, 0, len(facts.metrics)) or (metric[1:] < metric[:-1]).any():
         raise InvalidDataError("the values are not in the order of their metrics")
@@ -109,7 +117,7 @@ def _from_item(item: Item) -> Profile:
     }
     kind: Callable[..., Profile] = Profile
     if tables.keys() >= set(_KERNEL_TABLES):
-        kind = partial(Kernels, **{name: tables[name] for name in _KERNEL_TABLES})
+        kind = partial(Kernels, **kernel_tables(tables["launches"], tables["lines"]))
     return kind(
         tree=CallTree(tables["nodes"].parent, tables["nodes"].frame, tables["frames"]),
         locations=tables["locations"],

@@ -1,7 +1,7 @@
 """Saved traces: written part by part, and loaded on use."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import polars as pl
@@ -10,6 +10,7 @@ from perfloom.errors import InvalidDataError
 from perfloom.formats.saved.archive import Archive, ArchiveWriter, from_json, to_json
 from perfloom.formats.saved.batches import Item, Items, texts, write_items
 from perfloom.formats.saved.profiles import SavedOrigin, read_profiles, write_profiles
+from perfloom.formats.saved.tables import check_frames_and_locations
 from perfloom.model.arrays import indexes
 from perfloom.model.definitions import Communicator, Counter
 from perfloom.model.part import Part
@@ -29,7 +30,7 @@ class _SavedCounter(msgspec.Struct):
 
 class _SavedCommunicator(msgspec.Struct):
     name: str
-    ranks: list[int]
+    ranks: list[Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]]
 
 
 class _Definitions(msgspec.Struct):
@@ -41,11 +42,12 @@ class _Definitions(msgspec.Struct):
 
 
 class _PartFacts(msgspec.Struct):
-    problems: dict[str, int]
+    problems: dict[str, Annotated[int, msgspec.Meta(ge=0, lt=2**62)]]
     complete: bool
 
 
 def write_trace(archive: ArchiveWriter, trace: Trace) -> None:
+    check_frames_and_locations(trace.frames, trace.locations)
     definitions = {
         "origin": SavedOrigin.fields_of(trace.origin),
         "counters": [
@@ -69,8 +71,10 @@ def read_trace(archive: Archive) -> Trace:
     locations, parts = archive.table("locations"), Items(archive, _FOLDER, _SHAPES)
     if len(parts) != locations.height:
         raise InvalidDataError(f"it has {len(parts):,} parts for {locations.height:,} locations")
+    frames = archive.table("frames")
+    check_frames_and_locations(frames, locations)
     return Trace(
-        frames=archive.table("frames"),
+        frames=frames,
         locations=locations,
         load=_PartLoader(parts),
         counters=tuple(Counter(**msgspec.structs.asdict(it)) for it in definitions.counters),
