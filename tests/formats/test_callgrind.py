@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 import perfloom as pf
+from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.call_graphs import (
     build_program,
@@ -14,43 +15,7 @@ from tests.support.call_graphs import (
     run,
     self_costs,
 )
-
-SMALL = """\
-# callgrind format
-creator: callgrind-3.19.0
-pid: 7
-cmd:  ./solver 4
-positions: instr line
-event: Dr : data reads
-events: Ir Dr
-
-ob=(1) /bin/solver
-fl=(1) main.c
-fn=(1) main
-0x10 3 20 2
-cfi=(2) util.c
-cfn=(2) helper
-calls=3 0x80 9
-+4 * 0x1e 6
-jcnd=1/2 +8 +1
-* *
-fi=(3) inline.h
-+2\t40  5
-cfi=(1)
-cfn=(3) helper
-calls=1 0x40 20
-+1 -37 7
-
-fl=(1)
-fn=(3)
-0x40 20 7
-
-fl=(2)
-fn=(2)
-0x80 9 30 6
-
-totals: 62 8
-"""
+from tests.support.profile_files import CALLGRIND
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +75,7 @@ def test_cachegrind_has_no_calls(folder):
 
 
 def test_compression_inlining_and_functions_of_one_name(tmp_path):
-    profile = read_text(tmp_path, "the program's own output\n42\n" + SMALL)
+    profile = read_text(tmp_path, "the program's own output\n42\n" + CALLGRIND)
     table = profile.tree.table().with_columns(Ir=profile.exclusive("Ir"), Dr=profile.exclusive("Dr"))
     assert sorted(table.select("name", "file", "depth", "Ir", "Dr").rows()) == [
         ("helper", "main.c", 1, 7, 0),
@@ -131,7 +96,7 @@ def test_parts_may_have_different_events(tmp_path):
 
 
 def test_totals_that_disagree_are_pointed_out(tmp_path):
-    assert "totals say 99" in read_text(tmp_path, SMALL.replace("totals: 62", "totals: 99")).warnings[0]
+    assert "totals say 99" in read_text(tmp_path, CALLGRIND.replace("totals: 62", "totals: 99")).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -146,11 +111,11 @@ def test_totals_that_disagree_are_pointed_out(tmp_path):
     ],
 )
 def test_damage_is_named(tmp_path, old, new, cause):
-    assert cause in refusal(tmp_path, SMALL.replace(old, new))
+    assert cause in refusal(tmp_path, CALLGRIND.replace(old, new))
 
 
 def test_damaged_copies(tmp_path):
-    check_damaged_copies(tmp_path, SMALL.encode())
+    check_damaged_copies(tmp_path, CALLGRIND.encode())
 
 
 def test_events_are_counts_whatever_their_names_say(corpus):
@@ -165,3 +130,36 @@ def test_events_are_counts_whatever_their_names_say(corpus):
 def test_corpus(corpus, name):
     path = corpus / f"profiles/callgrind/{name}.callgrind"
     assert self_costs(pf.read(path)) == annotated(path)
+
+
+def test_a_long_name_may_be_referred_to_often_but_not_by_many_functions(tmp_path):
+    start = f"events: Ir\nfl=(1) {'x' * 50_000}\n"
+    (tmp_path / "often").write_text(start + "fl=(1)\nfn=f\n1 1\n" * 50_000)
+    assert '"total":50000' in capped.run("top", tmp_path / "often", "--json").stdout.replace(" ", "")
+    assert "500 times its size" in refusal(
+        tmp_path, start + "".join(f"fn=f{n}\n1 1\n" for n in range(10_000))
+    )
+
+
+@pytest.mark.parametrize(
+    ("headers", "cause"),
+    [
+        ("events: " + " ".join(f"e{n}" for n in range(65)), "65 events"),
+        ("positions: a b c d\nevents: Ir", "4 positions"),
+        ("\n".join(f"events: e{n}" for n in range(65)), "65 layouts"),
+        ("\n".join(f"thread: {n}\nevents: Ir" for n in range(8193)), "8,193 threads"),
+    ],
+    ids=["events", "positions", "layouts", "threads"],
+)
+def test_headers_are_limited(tmp_path, headers, cause):
+    assert cause in refusal(tmp_path, f"# callgrind format\n{headers}\nfn=f\n1 1\n")
+
+
+def test_threads_are_in_the_order_of_their_numbers(tmp_path):
+    places = [(10, 2), (9, 10), (9, 2)]
+    text = "".join(
+        f"pid: {pid}\nthread: {thread}\nevents: Ir\nfn=f\n1 {pid * thread}\n" for pid, thread in places
+    )
+    profile = read_text(tmp_path, text)
+    assert profile.locations.select("rank", "thread").rows() == [(0, 0), (0, 1), (1, 0)]
+    assert profile.cells().by_location(3).tolist() == [18, 90, 20]

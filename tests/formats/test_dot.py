@@ -122,6 +122,9 @@ def test_bad_input(tmp_path, pruned):
     assert "no known format" in refusal(tmp_path, "digraph { a -> b }")
     assert "cut short" in refusal(tmp_path, pruned.rstrip()[:-1])
     assert "'x' has an edge but no label" in refusal(tmp_path, pruned.rstrip()[:-1] + "main -> x }")
+    assert "'' has an edge but no label" in refusal(tmp_path, pruned.rstrip()[:-1] + 'main -> "" }')
+    assert "not '->'" in refusal(tmp_path, pruned.rstrip()[:-1] + "main -> main -> main }")
+    assert "unknown kind 'x'" in refusal(tmp_path, "digraph { perfloom_metric=t; a [exclusive=1, kind=x] }")
     check_damaged_copies(tmp_path, pruned.encode())
 
 

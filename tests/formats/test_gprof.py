@@ -3,6 +3,7 @@ import re
 import pytest
 
 import perfloom as pf
+from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.call_graphs import (
     build_program,
@@ -13,6 +14,7 @@ from tests.support.call_graphs import (
     run,
     self_costs,
 )
+from tests.support.profile_files import GPROF
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +73,21 @@ def test_the_profilers_own_time_is_left_out_and_said_so(corpus):
     profile = pf.read(corpus / "profiles/gprof/gnu2.txt")
     assert profile.total() == pytest.approx(1.29)
     assert "640 ms" in profile.warnings[0] and "mcount" in profile.warnings[0]
+
+
+@pytest.mark.parametrize("part", [slice(None), slice(GPROF.index("Call graph"), None)])
+def test_translated_headings_and_decimal_commas(tmp_path, part):
+    text = re.sub(r"(\d)\.(\d)", r"\1,\2", GPROF[part])
+    words = {"cumulative": "gesamt", "index % time": "Nr % Zeit", "cycle": "Kreis", "as a whole": "ganz"}
+    for english, other in {**words, "Each sample": "Jede Probe", "spontaneous": "von selbst"}.items():
+        text = text.replace(english, other)
+    profile = read_text(tmp_path, text)
+    assert (profile.default_metric.unit, profile.warnings) == ("s", ())
+    assert self_costs(profile) == pytest.approx(
+        {"leaf(int, long)": 0.5, "even": 0.25, "odd": 0.15, "main": 0.1}
+    )
+
+
+def test_long_runs_of_blanks_are_matched_in_one_pass(tmp_path):
+    (tmp_path / "long").write_text(GPROF.replace("odd <cycle 1> [5]\n-", "f" + " " * 1_000_000 + "x\n-"))
+    assert "is not a line of the call graph" in capped.refusal("top", tmp_path / "long")

@@ -5,6 +5,7 @@ import pytest
 import perfloom as pf
 from tests.support import EXAMPLES
 from tests.support.builders import costs_of, profile_of
+from tests.support.profile_files import hatchet_literal
 
 
 @pytest.fixture
@@ -12,17 +13,15 @@ def hatchet():
     return pytest.importorskip("hatchet")
 
 
-def literal(name, own, inclusive, *children, **more):
-    metrics = {"time": own, "time (inc)": inclusive, **more}
-    return {"frame": {"name": name, "type": "function"}, "metrics": metrics, "children": list(children)}
-
-
 def read(tmp_path, document):
     (tmp_path / "saved").write_text(document if isinstance(document, str) else json.dumps(document))
     return pf.read(tmp_path / "saved")
 
 
-TREES = [literal("main", 1, 6, literal("a", 2, 5, literal("b", 3, 3))), literal("other", 4, 4)]
+TREES = [
+    hatchet_literal("main", 1, 6, hatchet_literal("a", 2, 5, hatchet_literal("b", 3, 3))),
+    hatchet_literal("other", 4, 4),
+]
 COSTS = {"main": 1, "main;a": 2, "main;a;b": 3, "other": 4}
 
 
@@ -39,14 +38,23 @@ def test_what_hatchet_itself_saves(tmp_path, hatchet):
 
 
 def test_a_node_with_two_parents_counts_once(tmp_path):
-    shared = literal("shared", 5, 5, _hatchet_nid=9)
-    profile = read(tmp_path, [literal("main", 0, 5, literal("a", 0, 5, shared), literal("b", 0, 5, shared))])
+    shared = hatchet_literal("shared", 5, 5, _hatchet_nid=9)
+    profile = read(
+        tmp_path,
+        [
+            hatchet_literal(
+                "main", 0, 5, hatchet_literal("a", 0, 5, shared), hatchet_literal("b", 0, 5, shared)
+            )
+        ],
+    )
     assert costs_of(profile) == {"main": 0, "main;a": 0, "main;a;shared": 5, "main;b": 0}
     assert "another parent" in profile.warnings[0]
 
 
 def test_inclusive_values_alone_statistics_and_nan(tmp_path):
-    tree = literal("main", None, 6, literal("a", None, 4, **{"max (inc)": float("nan")}), **{"max (inc)": 7})
+    tree = hatchet_literal(
+        "main", None, 6, hatchet_literal("a", None, 4, **{"max (inc)": float("nan")}), **{"max (inc)": 7}
+    )
     text = json.dumps([tree]).replace('"time": null, ', "")
     profile = read(tmp_path, text)
     assert costs_of(profile) == {"main": 2, "main;a": 4}
@@ -78,3 +86,8 @@ def test_what_we_write_reads_back_and_opens_in_hatchet(tmp_path, profile):
 def test_hdf5_points_to_from_hatchet(tmp_path, cli):
     (tmp_path / "saved.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
     assert "from_hatchet" in cli("top", tmp_path / "saved.h5").refusal()
+
+
+def test_rows_must_share_their_columns(tmp_path):
+    with pytest.raises(pf.InputError, match="under 1 in 100 of its 503 columns"):
+        read(tmp_path, [hatchet_literal("f", 1, 1, **{f"metric {n}": 1}) for n in range(500)])

@@ -4,33 +4,13 @@ from collections import Counter
 import pytest
 
 import perfloom as pf
+from perfloom import limits
 from perfloom.formats import perf_script
 from perfloom.formats.source import Source
-from tests.support import need_program
+from tests.support import capped, need_program
 from tests.support.builders import costs_of
 from tests.support.call_graphs import build_program, check_damaged_copies, read_text, refusal, run, self_costs
-
-SMALL = """\
-# ========
-# captured on    : Mon Jan  5 10:00:00 2026
-# hostname : node7
-# ========
-#
-OMP pool 2  4100/4102  [003]    17.000100:        700 cycles:u:\x20
-\t            11a0 std::function<void (int)>::operator()(int) const+0x1c (/opt/my app (deleted))
-\t            1200 run+0x8 (inlined)
-\t            1200 main+0x8 (/opt/solver)
-
-solver  4100/4100  [000]    17.000200:    2000000 cpu-clock:\x20
-\tffffffff81000000 [unknown] ([kernel.kallsyms])
-\t            1210 main+0x18 (/opt/solver)
-
-solver  4200/4200  [001]    17.000300:    3000000 cpu-clock:\x20
-\t            1210 main+0x18 (/opt/solver)
-
-mpirun  4000/4000  [001]    17.000400:     500000 cpu-clock:\x20
-
-"""
+from tests.support.profile_files import PERF_SCRIPT
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +106,7 @@ def test_the_address_of_the_data_is_not_taken_for_the_code(folder):
 
 
 def test_events_processes_and_awkward_names(tmp_path):
-    profile = read_text(tmp_path, SMALL)
+    profile = read_text(tmp_path, PERF_SCRIPT)
     assert {path: cost for path, cost in costs_of(profile, "time").items() if cost} == {
         "main": 0.003,
         "main;[unknown] ([kernel.kallsyms])": 0.002,
@@ -149,11 +129,11 @@ def test_tracepoints_count_their_samples(tmp_path):
 
 
 def test_the_size_of_blocks_changes_nothing(tmp_path, monkeypatch):
-    whole = read_text(tmp_path, SMALL)
+    whole = read_text(tmp_path, PERF_SCRIPT)
     blocks = Source.blocks
     for size in (7, 100):
         monkeypatch.setattr(Source, "blocks", lambda self, size=size: blocks(self, size))
-        pieces = read_text(tmp_path, SMALL)
+        pieces = read_text(tmp_path, PERF_SCRIPT)
         assert (costs_of(pieces), pieces.warnings) == (costs_of(whole), ())
 
 
@@ -172,12 +152,12 @@ def test_tables_and_other_tracers_are_not_claimed(tmp_path, line):
 
 def test_bad_input(tmp_path):
     assert "line 12 is a frame that belongs to no sample" in refusal(
-        tmp_path, SMALL.replace("17.000200:", "?")
+        tmp_path, PERF_SCRIPT.replace("17.000200:", "?")
     )
-    assert "no samples" in refusal(tmp_path, SMALL[: SMALL.index("OMP")])
-    assert "cut short" in read_text(tmp_path, SMALL[: SMALL.index("run+")]).warnings[0]
-    assert "line 1" in read_text(tmp_path, "Warning: lost 3 chunks\n" + SMALL).warnings[0]
-    check_damaged_copies(tmp_path, SMALL.encode())
+    assert "no samples" in refusal(tmp_path, PERF_SCRIPT[: PERF_SCRIPT.index("OMP")])
+    assert "cut short" in read_text(tmp_path, PERF_SCRIPT[: PERF_SCRIPT.index("run+")]).warnings[0]
+    assert "line 1" in read_text(tmp_path, "Warning: lost 3 chunks\n" + PERF_SCRIPT).warnings[0]
+    check_damaged_copies(tmp_path, PERF_SCRIPT.encode())
 
 
 @pytest.mark.parametrize(
@@ -187,3 +167,16 @@ def test_corpus(corpus, name):
     path = corpus / f"profiles/perf/{name}.txt"
     headers = [line for line in path.read_text().splitlines() if line[:1].isalpha()]
     assert pf.read(path).metadata["samples by event"] == Counter(line.split()[-1][:-1] for line in headers)
+
+
+def test_long_runs_of_blanks_are_matched_in_one_pass(tmp_path):
+    blanks = " " * 200_000
+    (tmp_path / "long").write_text(f"{PERF_SCRIPT}a{blanks}b 1 18.000000: 1 e:\n\t12 f{blanks}g\n\n\t12 f\n")
+    assert "belongs to no sample" in capped.refusal("top", tmp_path / "long")
+
+
+def test_the_length_of_a_sample_and_the_number_of_events_are_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_METRICS", 1)
+    assert "2 events" in refusal(tmp_path, PERF_SCRIPT)
+    monkeypatch.setattr(limits, "LONGEST_RECORD", 1000)
+    assert "a sample is longer" in refusal(tmp_path, PERF_SCRIPT + "app 1 18.000000: e:\n" + "\t12 f\n" * 200)

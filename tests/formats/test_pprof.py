@@ -14,6 +14,7 @@ from perfloom.formats import pprof
 from perfloom.model.frames import OUTSIDE_ANY_REGION, frame_table
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.tree import CallTree
+from tests.support import capped
 from tests.support.builders import costs_of, profile_of
 from tests.support.call_graphs import (
     AWKWARD_NAMES,
@@ -23,6 +24,7 @@ from tests.support.call_graphs import (
     run,
     self_costs,
 )
+from tests.support.profile_files import message, small_pprof
 
 GO_PROGRAM = """
 package main
@@ -48,40 +50,6 @@ func main() {
 	pprof.StopCPUProfile()
 }
 """
-STRINGS = ["", "space", "kb", "objects", "count", "main", "inner", "/lib/x.so", "tid", "phase", "io"]
-
-
-def varint(number):
-    number %= 2**64
-    groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
-    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
-
-
-def message(*fields):
-    return b"".join(
-        varint(field << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(field << 3 | 2) + varint(len(value)) + value
-        for field, value in fields
-    )
-
-
-def small(place=70, values=(2, -1)):
-    """Unpacked fields, sparse ids, an inlined frame, an address without a symbol, and an empty stack."""
-    labels = [(3, message((1, 8), (3, 42))), (3, message((1, 9), (2, 10)))]
-    return message(
-        (1, message((1, 1), (2, 2))),
-        (1, message((1, 3), (2, 4))),
-        (2, message((1, 2**63 + 5), (1, place), *((2, value) for value in values), *labels)),
-        (2, message((2, varint(3) + varint(1)), (3, message((1, 8), (3, 7))))),
-        (3, message((1, 4), (5, 7))),
-        (4, message((1, 70), (4, message((1, 9))), (4, message((1, 8))))),
-        (4, message((1, 2**63 + 5), (2, 4), (3, 0x1000))),
-        (5, message((1, 8), (2, 5), (5, 12))),
-        (5, message((1, 9), (3, 6))),
-        (14, 1),
-        *((6, text.encode()) for text in STRINGS),
-    )
 
 
 def pprof_top(path, *options):
@@ -120,7 +88,7 @@ def test_a_go_program_agrees_with_pprof(tmp_path):
 
 
 def test_by_the_specification(tmp_path):
-    (tmp_path / "small").write_bytes(small())
+    (tmp_path / "small").write_bytes(small_pprof())
     profile = pf.read(tmp_path / "small")
     leaf = "main;inner;[unknown] (x.so)"
     assert [(each.name, each.unit) for each in profile.metrics] == [
@@ -128,18 +96,18 @@ def test_by_the_specification(tmp_path):
         ("objects", "count"),
         ("space[phase=io]", "B"),
     ]
-    assert costs_of(profile) == {"main": 0, "main;inner": 0, leaf: 2000, OUTSIDE_ANY_REGION: 3000}
-    assert (costs_of(profile, "objects")[leaf], profile.total("space[phase=io]")) == (-1, 2000)
+    assert costs_of(profile) == {"main": 0, "main;inner": 0, leaf: 2048, OUTSIDE_ANY_REGION: 3072}
+    assert (costs_of(profile, "objects")[leaf], profile.total("space[phase=io]")) == (-1, 2048)
     assert profile.locations.select("rank", "thread", "name").rows() == [(0, 0, "7"), (0, 1, "42")]
-    assert profile.cells().by_location(2).tolist() == [3000, 2000]
+    assert profile.cells().by_location(2).tolist() == [3072, 2048]
 
 
 def test_bad_input(tmp_path):
-    assert "a location is used but not defined" in refusal(tmp_path, small(place=71))
-    assert "one value for each of the 2 sample types" in refusal(tmp_path, small(values=[1]))
+    assert "a location is used but not defined" in refusal(tmp_path, small_pprof(place=71))
+    assert "one value for each of the 2 sample types" in refusal(tmp_path, small_pprof(values=[1]))
     for cut in (1, 4, 70):
-        assert "cut short" in refusal(tmp_path, small()[:-cut])
-    check_damaged_copies(tmp_path, small(), 60)
+        assert "cut short" in refusal(tmp_path, small_pprof()[:-cut])
+    check_damaged_copies(tmp_path, small_pprof(), 60)
 
 
 def test_pprof_reads_what_is_written(tmp_path):
@@ -204,3 +172,15 @@ def test_corpus(corpus, tmp_path, name):
     path = corpus / f"profiles/pprof/{name}.pb.gz"
     (tmp_path / "plain").write_bytes(gzip.decompress(path.read_bytes()))
     assert our_top(pf.read(tmp_path / "plain")) == pprof_top(path)
+
+
+def test_what_a_small_file_stands_for_is_limited(tmp_path):
+    start = message((1, message((1, 1))), (6, b""), (6, b"f" * 100_000), (2, message((2, 1))))
+    functions = message(*((5, message((1, n + 1), (2, 1))) for n in range(20_000)))
+    assert "500 times its size" in refusal(tmp_path, start + functions)
+    assert "10,001 sample types" in refusal(tmp_path, start + message((1, b"")) * 10_000)
+    inlined = message(
+        (4, message((1, 5), *[(4, message((1, 8)))] * 20_000)), (2, message((1, b"\5" * 20_000)))
+    )
+    (tmp_path / "inlined").write_bytes(small_pprof() + inlined)
+    assert "500 times its size" in capped.refusal("top", tmp_path / "inlined")

@@ -1,3 +1,4 @@
+import marshal
 import pstats
 import struct
 import sys
@@ -105,3 +106,9 @@ def test_every_function_is_reachable_when_all_roots_have_callers(corpus):
 def test_a_real_file_of_python_2(corpus):
     profile = pf.read(corpus / "profiles/pstats/cycle-py2.pstats")
     assert self_costs(profile)["recursive"] == pytest.approx(2.297906)
+
+
+def test_references_to_a_long_name_are_limited(tmp_path):
+    name = "f" * 100_000
+    statistics = {("a.py", line, name): (1, 1, 1.0, 1.0, {}) for line in range(3000)}
+    assert "500 times its size" in refusal(tmp_path, marshal.dumps(statistics))

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import perfloom as pf
-from tests.support import need_module
+from tests.support import capped, need_module
 
 PROGRAM = """
 import time
@@ -52,3 +52,14 @@ def test_a_report_and_its_session_agree_with_the_samples(recorded):
 def test_a_run_without_samples(tmp_path, cli):
     (tmp_path / "report").write_text('{"duration": 0.0, "root_frame": null}')
     assert "holds no measurements" in cli("top", tmp_path / "report").refusal()
+
+
+def test_a_file_name_that_is_no_utf8(tmp_path):
+    stack = ["f\0caf\udce9 \U0001f4e9 \\udce9.py\x001"]
+    (tmp_path / "session").write_text(json.dumps({"frame_records": [[stack, 0.5]]}))
+    assert pf.read(tmp_path / "session").tree.frames["file"][0] == "café \U0001f4e9 \\udce9.py"
+
+
+def test_nesting_is_limited(tmp_path):
+    (tmp_path / "report").write_text('{"root_frame": ' + "[" * 1_000_000)
+    assert "nested too deeply" in capped.refusal("top", tmp_path / "report")

@@ -14,26 +14,13 @@ from perfloom.model.metric import Cells, Metric
 from perfloom.model.tree import CallTree
 from tests.support.builders import costs_of, profile_of
 from tests.support.call_graphs import AWKWARD_NAMES, check_damaged_copies, read_text, refusal, round_trip
-
-
-def document(*profiles):
-    return json.dumps({"profiles": profiles, "shared": {"frames": [{"name": name} for name in "abc"]}})
-
-
-def sampled(samples, weights, unit="seconds", name="t"):
-    return {"type": "sampled", "name": name, "unit": unit, "samples": samples, "weights": weights}
-
-
-def evented(*events):
-    rows = [{"type": kind, "frame": frame, "at": at} for kind, frame, at in events]
-    return {"type": "evented", "name": "e", "unit": "milliseconds", "events": rows}
-
+from tests.support.profile_files import evented, sampled, speedscope_json
 
 NESTED = evented(("O", 0, 10), ("O", 1, 11), ("C", 1, 13.5), ("C", 0, 20), ("O", 2, 90), ("C", 2, 91))
 
 
 def test_events_give_self_time_and_gaps_count_for_nothing(tmp_path):
-    profile = read_text(tmp_path, document(NESTED))
+    profile = read_text(tmp_path, speedscope_json(NESTED))
     assert costs_of(profile) == pytest.approx({"a": 0.0075, "a;b": 0.0025, "c": 0.001})
 
 
@@ -44,7 +31,7 @@ def test_profiles_are_threads_and_units_are_metrics(tmp_path):
         sampled([[0]], [500], "milliseconds", 'Process 12 Thread 12 "main"'),
         evented(),
     )
-    profile = read_text(tmp_path, document(*threads))
+    profile = read_text(tmp_path, speedscope_json(*threads))
     assert [(metric.name, metric.unit) for metric in profile.metrics] == [("time", "s"), ("bytes", "B")]
     assert costs_of(profile) == {"a": 0.5, "a;b": 5, OUTSIDE_ANY_REGION: 2}
     assert profile.locations.select("rank", "thread").rows()[:3] == [(0, 0), (0, 1), (1, 0)]
@@ -63,11 +50,11 @@ def test_profiles_are_threads_and_units_are_metrics(tmp_path):
     ],
 )
 def test_damage_is_named(tmp_path, profile, cause):
-    assert cause in refusal(tmp_path, document(profile))
+    assert cause in refusal(tmp_path, speedscope_json(profile))
 
 
 def test_damaged_copies(tmp_path):
-    check_damaged_copies(tmp_path, document(NESTED, sampled([[0, 1], [2]], [1, 2])).encode())
+    check_damaged_copies(tmp_path, speedscope_json(NESTED, sampled([[0, 1], [2]], [1, 2])).encode())
 
 
 @given(

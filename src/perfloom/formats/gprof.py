@@ -14,32 +14,39 @@ from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 from perfloom.model.units import SECONDS, base_unit, format_value
 
-_NUMBER = r"\d+[.,]\d+"
+_NUMBER = r"\d++[.,]\d++"
+# A name grows word by word and blanks are never given back, which keeps matching linear.
+_NAME = r"(?P<name>\S++(?:\s++\S++)*?)"
+# gprof translates its headings. The second form of each is told by what no language changes.
 _GRAPH_HEADER = re.compile(
-    r"^ *index\s+% ?(time)?\s+self\s+(?:children|descend[ae]nts)\s+called.*", re.MULTILINE
+    r"^ *+index\s++(?:(?P<no_unit>%\s++)|% ?time\s++)self\s++(?:children|descend[ae]nts)\s++called.*"
+    rf"|^[^\s%][^\n%]{{0,40}}+%.*+(?=\n(?: .*+\n)*+\[\d++\](?: ++{_NUMBER}){{3}} .*\[\d++\]$)",
+    re.MULTILINE,
 )
 _FLAT_HEADER = re.compile(
-    r"^ *(?:%\s+)?cumulative\s+self\b.*\n(?:.*\n)??.*\bcalls\b.*\bname\b.*", re.MULTILINE
+    r"^ *+(?:(?:%\s++)?cumulative\s++self\b.*\n(?:.*\n)??(?>.*?\bcalls\b).*\bname\b.*"
+    r"|% .*\n.{0,20} seconds ++seconds .*)",
+    re.MULTILINE,
 )
 _DIMENSION = re.compile(r"^Each sample counts as \S+ (.+)\.", re.MULTILINE)
 
 # Functions that are not listed have their index in parentheses.
 _INDEX = r"[\[(](?P<index>\d+)[\])]"
-_CYCLE = re.compile(r"\s+<cycle \d+>$")
+_CYCLE = re.compile(r"(?<=\S)\s++<(?:[^\W\d]++(?: [^\W\d]++)? \d++|\d++\. \w++)>$")
 _PRIMARY = re.compile(
-    rf"\[(?P<index>\d+)\]?\s*{_NUMBER}\s+(?P<own>{_NUMBER})\s+{_NUMBER}"
-    r"\s+(?:(?P<calls>\d+)?(?:\+(?P<recursive>\d+))?\s+)?(?P<name>\S.*?)\s+\[(?P=index)\]"
+    rf"\[(?P<index>\d{{1,9}})\]?\s*+{_NUMBER}\s++(?P<own>{_NUMBER})\s++{_NUMBER}"
+    rf"\s++(?:(?P<calls>\d++)?(?:\+(?P<recursive>\d++))?\s++)?{_NAME}\s++\[(?P=index)\]"
 )
 _ARC = re.compile(
-    rf"(?:(?P<own>{_NUMBER})\s+(?P<below>{_NUMBER})\s+)?(?P<calls>\d+)(?:[/+]\d+)?\s+(?P<name>\S.*?)"
-    rf"\s+(?:{_INDEX}|\[not printed\])"
+    rf"(?:(?P<own>{_NUMBER})\s++(?P<below>{_NUMBER})\s++)?(?P<calls>\d++)(?:[/+]\d++)?\s++{_NAME}"
+    rf"\s++(?:{_INDEX}|\[not printed\])"
 )
 _FLAT_ROW = re.compile(
     rf"{_NUMBER}\s+{_NUMBER}\s+(?P<own>{_NUMBER})\s+(?:(?P<calls>\d+)\s+{_NUMBER}\s+{_NUMBER}\s+)?(?P<name>\S.*)"
 )
-_BSD_INDEX = re.compile(rf"\s+{_INDEX}$")
+_BSD_INDEX = re.compile(rf"(?<=\S)\s++{_INDEX}$")
 _RULE = re.compile("-{20,}")
-_WHOLE_CYCLE = re.compile(r"<cycle \d+ as a whole>")
+_WHOLE_CYCLE = re.compile(r"<[^<>\d]*+\d[^<>]*+>")
 _COST_SCHEMA = {"function": pl.Int32, "entered": pl.Boolean, "time": pl.Float64, "calls": pl.Float64}
 _EDGE_SCHEMA = {"caller": pl.Int32, "callee": pl.Int32, "time": pl.Float64, "calls": pl.Float64}
 
@@ -55,9 +62,7 @@ class _Function(NamedTuple):
 
 def sniff(source: Source) -> bool:
     text = source.head_text
-    return ("cumulative" in text and bool(_FLAT_HEADER.search(text))) or (
-        "index" in text and bool(_GRAPH_HEADER.search(text))
-    )
+    return any(header.search(text) for header in (_FLAT_HEADER, _GRAPH_HEADER))
 
 
 def read(source: Source) -> Profile:
@@ -111,7 +116,7 @@ def _unit(text: str, flat: re.Match[str] | None, graph: re.Match[str] | None) ->
     """Ports for embedded processors count cycles, under other headings."""
     if stated := _DIMENSION.search(text):
         return base_unit(stated[1])
-    return (SECONDS if (graph and graph[1]) or (flat and "seconds" in flat[0]) else None), 1
+    return (SECONDS if (graph and not graph["no_unit"]) or (flat and "seconds" in flat[0]) else None), 1
 
 
 def _number(text: str | None) -> float:

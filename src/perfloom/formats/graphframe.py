@@ -40,7 +40,7 @@ def from_hatchet(graphframe: Any, *, units: Mapping[str, str] | None = None) -> 
     )
     table = table.cast({pl.Int8: pl.Int64, pl.Int16: pl.Int64, pl.Int32: pl.Int64})
 
-    inclusive = [str(name) for name in graphframe.inc_metrics]
+    inclusive = {str(name) for name in graphframe.inc_metrics}
     stated = {*map(str, graphframe.exc_metrics), *inclusive}
     columns = [str(name) for name in numeric]
     unsummable = [

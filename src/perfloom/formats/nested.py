@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 from perfloom.formats.threads import Thread, order_threads
 from perfloom.model.frames import FrameIndex
@@ -50,6 +51,7 @@ class NestedNodes:
     def profile(self, origin: Origin) -> Profile:
         if not self._values:
             raise InvalidDataError("it holds no measurements")
+        limits.check_count(len(self._values), limits.MOST_METRICS, "metrics")
         tree, node_of = CallTree.build(self._parent, self._frame, self.frames.table())
         locations, location_of = order_threads(list(self._threads))
         values = {}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ _LAPS = Metric("laps", units.COUNT)
 
 class _Entry(msgspec.Struct):
     laps: float = 0
-    repr_data: float | list[float] | dict[str, float] | None = None
+    repr_data: float | list[float | None] | dict[str, float | None] | None = None
 
 
 class _Measured(msgspec.Struct):
@@ -50,7 +51,7 @@ class _Node(msgspec.Struct):
 class _Component(msgspec.Struct):
     type: str | list[str] | dict[str, str] = ""
     unit_repr: str | list[str] | dict[str, str] = ""
-    graph: list[Any] | None = None
+    graph: list[Any] = []
     mpi: list[Any] = []
     upc: list[Any] = []
     upcxx: list[Any] = []
@@ -105,7 +106,13 @@ def _profile(components: dict[str, Any]) -> Profile:
     for name in ordered:
         _add_component(nodes, name, convert(components[name], _Component), with_laps=name == ordered[0])
         facts |= {key: value for key, value in components[name].items() if key.endswith(("_size", "_count"))}
-    return nodes.profile(Origin(metadata=facts))
+    profile = nodes.profile(Origin(metadata=facts))
+    warnings = tuple(
+        f"{metric.name!r} is negative in regions whose children outlast them or run on other threads"
+        for metric in profile.metrics
+        if metric.signed and metric.unit == units.SECONDS
+    )
+    return replace(profile, origin=Origin(facts, warnings))
 
 
 def _add_component(nodes: NestedNodes, name: str, component: _Component, *, with_laps: bool) -> None:
@@ -118,26 +125,34 @@ def _add_component(nodes: NestedNodes, name: str, component: _Component, *, with
         return nodes.frames.add(node.node.prefix)
 
     metrics = list(_metrics(name, component))
-    distributed = [*component.mpi, *component.upc, *component.upcxx]
-    for rank, graph in enumerate(distributed if component.graph is None else component.graph):
+    for rank, graph in enumerate(_ranks(component)):
         roots = convert(graph if isinstance(graph, list) else [graph], list[_Node])
         for node, row in nodes.walk(roots, frame_of, lambda node: convert(node.children, list[_Node])):
             # Threads that timemory has merged stay one location.
             ids = tuple(sorted(_listed(node.node.tid)))
             label = f"threads {', '.join(map(str, ids))}" if len(ids) > 1 else None
-            thread = Thread(rank if component.graph is None else 0, ids, name=label)
-            for place, (metric, factor) in enumerate(metrics):
-                entry = (node.node.exclusive if metric.additive else node.node.inclusive).entry
-                for value in _listed(entry.repr_data)[place : place + 1]:
-                    nodes.measure(row, thread, metric, _without_rounding(value, node) * factor)
+            thread = Thread(rank, ids, name=label)
+            own, whole = (
+                _listed(each.entry.repr_data) for each in (node.node.exclusive, node.node.inclusive)
+            )
+            for (metric, factor), exclusive, inclusive in zip(metrics, own, whole, strict=False):
+                value = _without_rounding(exclusive, inclusive) if metric.additive else inclusive
+                if value is not None:
+                    nodes.measure(row, thread, metric, value * factor)
             if with_laps:
                 nodes.measure(row, thread, _LAPS, node.node.inclusive.entry.laps)
 
 
-def _without_rounding(value: float, node: _Node) -> float:
+def _ranks(component: _Component) -> list[Any]:
+    """Each one's roots. A program that uses MPI and UPC++ has the same ranks under both."""
+    ranks = component.graph or component.mpi or component.upcxx or component.upc
+    is_one_process = ranks is component.graph and not isinstance(ranks[0], list)
+    return [ranks] if is_one_process else ranks
+
+
+def _without_rounding(exclusive: float | None, inclusive: float | None) -> float | None:
     """Exclusive values are differences, whose rounding can leave a trace of a negative."""
-    scale = max(map(abs, _listed(node.node.inclusive.entry.repr_data)), default=0)
-    return 0 if -1e-9 * scale < value < 0 else value
+    return 0 if exclusive and -1e-9 * abs(inclusive or 0) < exclusive < 0 else exclusive
 
 
 def _metrics(name: str, component: _Component) -> Iterator[tuple[Metric, float]]:

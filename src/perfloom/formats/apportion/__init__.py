@@ -10,7 +10,7 @@ from perfloom._native.arrays import Bools, Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.formats.apportion.flow import flow_of
 from perfloom.formats.apportion.paths import choose_paths
-from perfloom.model.arrays import indexes
+from perfloom.model.arrays import distinct_rows, indexes
 from perfloom.model.locations import single_location
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.origin import Origin
@@ -61,7 +61,7 @@ def apportion(
     parents, functions, places, values = [], [], [], []
     rows = 0
     for key, own in costs.partition_by("location", as_dict=True).items():
-        parent, function, value = _paths(metrics, own, edges_at.get(key, edges.clear()))
+        parent, function, value = _paths(metrics, own, edges_at.get(key, edges.clear()), locations.height)
         parents.append(np.where(parent < 0, -1, parent + rows))
         functions.append(function)
         places.append(np.full(len(parent), key[0]))
@@ -75,10 +75,16 @@ def apportion(
         cells[replace(metric, signed=bool((value < 0).any()))] = Cells.build(
             node[kept], location[kept], value[kept]
         )
-    named = edges.with_columns(frames["name"].gather(edges[end]).alias(end) for end in ("caller", "callee"))
-    return Profile(
-        tree=tree, locations=locations, values=cells, call_edges=_merged(named, measured), origin=origin
-    )
+    call_edges = _by_name(edges, frames, measured)
+    return Profile(tree=tree, locations=locations, values=cells, call_edges=call_edges, origin=origin)
+
+
+def _by_name(edges: pl.DataFrame, frames: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+    """Merges by number, since grouping by text copies both names of every edge."""
+    names, name_of = distinct_rows(frames.select("name"))
+    ends = ("caller", "callee")
+    merged = _merged(edges.with_columns(pl.Series(end, name_of).gather(edges[end]) for end in ends), columns)
+    return merged.with_columns(names["name"].gather(merged[end]).alias(end) for end in ends)
 
 
 def _merged(edges: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -88,7 +94,7 @@ def _merged(edges: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
 
 
 def _paths(
-    metrics: Sequence[Metric], costs: pl.DataFrame, edges: pl.DataFrame
+    metrics: Sequence[Metric], costs: pl.DataFrame, edges: pl.DataFrame, locations: int
 ) -> tuple[Indexes, Indexes, Floats]:
     """One location's call paths: parent, function, and a row of exclusive values for each metric."""
     names = [metric.name for metric in metrics]
@@ -109,7 +115,7 @@ def _paths(
         entered,
         np.array([metric in (CALLS, PRIMITIVE_CALLS) for metric in metrics]),
     )
-    paths = choose_paths(flow, float(np.abs(own[0]).sum()))
+    paths = choose_paths(flow, float(np.abs(own[0]).sum()), locations)
     of_path = flow.callee[paths.edge[1:]]
     values = [
         _divide(cost, of_path, paths.shares(part), whole=metric.unit == COUNT)

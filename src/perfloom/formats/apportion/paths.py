@@ -13,6 +13,7 @@ from perfloom.formats.apportion.flow import Flow
 
 # Beyond one path for each edge. A graph of 60 functions can have a billion.
 MOST_EXTRA_PATHS = 50_000
+_MOST_EXTRA_PATHS_OF_ALL_LOCATIONS = 400_000
 _FIRST_THRESHOLD = 1e-6
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -38,20 +39,21 @@ class Paths:
         return np.array(share[1:])
 
 
-def choose_paths(flow: Flow, total: float) -> Paths:
+def choose_paths(flow: Flow, total: float, locations: int) -> Paths:
     """Every edge once, and again on each path where it carries enough of the first metric."""
-    threshold = _FIRST_THRESHOLD
-    while (paths := _paths_above(flow, threshold * total)) is None:
-        threshold *= 4
+    spare = min(MOST_EXTRA_PATHS, _MOST_EXTRA_PATHS_OF_ALL_LOCATIONS // locations)
+    least = _FIRST_THRESHOLD * total
+    while (paths := _paths_above(flow, least, spare)) is None:
+        # A file's edges may claim far more than its functions cost.
+        least = max(4 * least, _FIRST_THRESHOLD * flow.inclusive[0].max())
     return paths
 
 
-def _paths_above(flow: Flow, least: float) -> Paths | None:
+def _paths_above(flow: Flow, least: float, spare: int) -> Paths | None:
     paths, before = Paths(), [0.0, 1.0]  # the sum of the shares before each path
     paths_of = {flow.inclusive.shape[1] - 1: (0, 1)}
     carried = flow.part[0] * flow.inclusive[0, flow.callee]
     columns = (flow.callee, flow.caller, flow.part[0], carried, np.arange(len(carried)))
-    spare = MOST_EXTRA_PATHS
     for function, edges in groupby(zip(*(each.tolist() for each in columns), strict=True), itemgetter(0)):
         found = []
         for _, caller, part, cost, edge in edges:

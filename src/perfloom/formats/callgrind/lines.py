@@ -11,8 +11,9 @@ _NAME_SPACES = {
     **dict.fromkeys(("ob", "cob"), 2),
 }
 _OTHER_KEYS = ("calls", "jump", "jcnd", "rec")
+_EMPTY = 0  # the place of the empty name
 
-_line, _key, _text = pl.col("line"), pl.col("key"), pl.col("text")
+_line, _key, _text, _named = pl.col("line"), pl.col("key"), pl.col("text"), pl.col("named")
 
 
 def split(text: str, first_line: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -29,14 +30,14 @@ def split(text: str, first_line: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Da
         .with_columns(key=_line.str.extract(r"^[A-Za-z_]+[:=]", 0))
         .with_columns(
             key=_key.str.head(-1),
-            text=_line.str.slice(_key.str.len_bytes()).str.strip_chars_start(),
+            text=_line.str.slice(_key.str.len_chars()).str.strip_chars_start(),
             is_header=_key.str.ends_with(":"),
         )
     )
     known = (pl.col("is_header") | _key.is_in([*_NAME_SPACES, *_OTHER_KEYS])).fill_null(False)
     refuse(others.filter(~known), "is not a line of the callgrind format")
     columns = ("number", "key", "text")
-    specifications = _expanded(others.filter(~pl.col("is_header")).select(columns))
+    specifications = others.filter(~pl.col("is_header")).select(columns)
     return others.filter("is_header").select(columns), specifications, lines.filter(is_cost)
 
 
@@ -45,47 +46,46 @@ def refuse(rows: pl.DataFrame, cause: str) -> None:
         raise InvalidDataError(f"line {rows['number'][0]} {cause}")
 
 
-def _expanded(specifications: pl.DataFrame) -> pl.DataFrame:
-    """`(7) main` gives a name a number, and `(7)` then stands for it."""
-    alias, name = pl.col("alias"), pl.col("name")
-    expanded = (
-        specifications.with_columns(
-            alias=_text.str.extract(r"^\(\d+\)", 0), space=_key.replace_strict(_NAME_SPACES, default=None)
-        )
-        .with_columns(name=_text.str.slice(alias.str.len_bytes()).str.strip_chars_start().replace("", None))
-        .with_columns(
-            text=pl.when(alias.is_null()).then(_text).otherwise(name.forward_fill().over("space", "alias"))
-        )
+def number_names(specifications: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """The distinct names, the first being empty, and the specifications with each one's place as `named`.
+
+    `(7) main` gives a name an alias, and `(7)` then stands for it.
+    """
+    alias, space = pl.col("alias"), _key.replace_strict(_NAME_SPACES, default=None)
+    table = specifications.with_columns(alias=_text.str.extract(r"^\(\d+\)", 0), space=space)
+    given = table.select(
+        _text.str.slice(alias.str.len_chars().fill_null(0)).str.strip_chars_start()
+    ).to_series()
+    names = pl.concat([pl.Series("text", [""]), given.filter(table["space"].is_not_null())])
+    names = names.unique(maintain_order=True)
+    stated = pl.when((_named != _EMPTY) | alias.is_null()).then(_named)
+    table = table.with_columns(named=given.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32))
+    table = table.with_columns(
+        named=pl.when(alias.is_null()).then(_named).otherwise(stated.forward_fill().over("space", "alias"))
     )
-    # Callgrind defines the number of an empty file name with nothing after it.
-    refuse(expanded.filter(_text.is_null(), space=0), "refers to a function that is not defined")
-    return expanded.select("number", "key", _text.fill_null(""))
+    # Callgrind defines the alias of an empty file name with nothing after it.
+    refuse(table.filter(_named.is_null(), space=0), "refers to a function that is not defined")
+    return names, table.select("number", "key", "text", _named.fill_null(_EMPTY))
 
 
 def states(specifications: pl.DataFrame) -> pl.DataFrame:
     """At each `fn=` and `calls=`: the function's `name`, `file` and `module`, and those of the callee."""
 
     def latest(*keys: str) -> pl.Expr:
-        return pl.when(_key.is_in(keys)).then(_text).forward_fill()
+        return pl.when(_key.is_in(keys)).then(_named).forward_fill()
 
     def of_function(value: pl.Expr) -> pl.Expr:
-        return pl.when(_key == "fn").then(value.fill_null("")).forward_fill()
+        return pl.when(_key == "fn").then(value.fill_null(_EMPTY)).forward_fill()
 
     def of_call(*keys: str) -> pl.Expr:
         """These hold for one call only."""
         ended = _key.is_in(["calls", "fn"]).shift(fill_value=False)
-        return (
-            pl.when(_key.is_in(keys))
-            .then(_text)
-            .when(ended)
-            .then(pl.lit(""))
-            .forward_fill()
-            .replace("", None)
-        )
+        held = pl.when(_key.is_in(keys)).then(_named).when(ended).then(_EMPTY).forward_fill()
+        return pl.when(held != _EMPTY).then(held)
 
     file = of_function(pl.coalesce(latest("fl"), latest("fi", "fe")))
     inlined_from = (
-        pl.when(_key == "fn").then(file).when(_key.is_in(["fl", "fi", "fe"])).then(_text).forward_fill()
+        pl.when(_key == "fn").then(file).when(_key.is_in(["fl", "fi", "fe"])).then(_named).forward_fill()
     )
     return specifications.select(
         "number",
@@ -96,7 +96,7 @@ def states(specifications: pl.DataFrame) -> pl.DataFrame:
         module=of_function(latest("ob")),
         called_name=latest("cfn"),
         called_file=pl.coalesce(of_call("cfi", "cfl"), inlined_from),
-        called_module=pl.coalesce(of_call("cob"), latest("ob"), pl.lit("")),
+        called_module=pl.coalesce(of_call("cob"), latest("ob"), _EMPTY),
     ).filter(_key.is_in(["fn", "calls"]))
 
 

@@ -20,7 +20,8 @@ PRUNED = "(pruned by gprof2dot)"
 _TIME = Metric("time", "%")
 _ROUNDING = 0.005
 _FIGURE = re.compile(
-    r"(?P<total>\d+\.\d+)%|\((?P<own>\d+\.\d+)%\)|(?P<calls>\d+) ?(?:×|Ã\x97|Ã—|x)|\(?[\d.]+(?:e[-+]\d+)?\)?"
+    r"(?P<total>\d{1,30}\.\d+)%|\((?P<own>\d{1,30}\.\d+)%\)|(?P<calls>\d{1,30}) ?(?:×|Ã\x97|Ã—|x)"
+    r"|\(?[\d.]+(?:e[-+]\d+)?\)?"
 )
 _PYTHON_NAME = re.compile(r"[^:]*:(\d{1,9}):(.+)")
 _SIGNATURE = re.compile(r"[(<,]|::")
@@ -93,10 +94,9 @@ def _label(attributes: Attributes) -> _Label:
 
 def _add(frames: FrameIndex, label: _Label, attributes: Attributes) -> int:
     """A process and a module may precede the name, and a long signature may be wrapped."""
-    lines, module, file = list(label.words), None, attributes.get("tooltip")
-    while len(lines) > 1 and not _SIGNATURE.search(lines[0]):
-        module = lines.pop(0)
-    name = " ".join(lines)
+    lines, file = label.words, attributes.get("tooltip")
+    first = next((at for at, line in enumerate(lines) if _SIGNATURE.search(line)), len(lines) - 1)
+    name, module = " ".join(lines[first:]), lines[first - 1] if first else None
     if file and (python := _PYTHON_NAME.fullmatch(name)):
         return frames.add(python[2], Kind.FUNCTION, None if file == "~" else file, int(python[1]) or None)
     return frames.add(name, Kind.FUNCTION, file, None, module)

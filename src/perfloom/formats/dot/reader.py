@@ -25,8 +25,8 @@ def read(source: Source) -> Profile:
     graph = parse(source.text())
     if not graph.nodes:
         raise InvalidDataError("the graph has no nodes")
-    if stray := next((end for edge in graph.edges for end in edge[:2] if end not in graph.nodes), None):
-        raise InvalidDataError(f"node {stray[:60]!r} has an edge but no label")
+    if strays := [end for edge in graph.edges for end in edge[:2] if end not in graph.nodes]:
+        raise InvalidDataError(f"node {strays[0][:60]!r} has an edge but no label")
     return _read_attributes(graph) if "perfloom_metric" in graph.attributes else read_labels(graph)
 
 
@@ -38,6 +38,8 @@ def _read_attributes(graph: Graph) -> Profile:
     nodes = _table(list(graph.nodes.values()), "function kind file module entered", "line exclusive")
     if nodes["exclusive"].has_nulls():
         raise InvalidDataError("a node has no 'exclusive' attribute")
+    if strays := set(nodes["kind"].drop_nulls()) - set(Kind):
+        raise InvalidDataError(f"a node is of the unknown kind {min(strays)[:40]!r}")
     frames = nodes.select(
         "file",
         "module",

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import TypeAlias
 
 from perfloom.errors import InvalidDataError
@@ -93,7 +92,7 @@ class _Parser:
     def statement(self, graph: Graph) -> None:
         keyword = self.text.lower() if self.kind == "word" else None
         names = [self.node()]
-        while self.accept("->"):
+        if self.accept("->"):
             names.append(self.node())
         if self.accept("="):
             graph.attributes[names[0]] = self.name()
@@ -105,12 +104,11 @@ class _Parser:
         elif len(names) == 1:
             graph.nodes.setdefault(names[0], {}).update(self.attributes())
         else:
-            attributes = self.attributes()
-            graph.edges += [(caller, callee, attributes) for caller, callee in pairwise(names)]
+            graph.edges.append((names[0], names[1], self.attributes()))
 
 
 def parse(text: str) -> Graph:
-    """Subgraphs are flattened, and defaults for nodes and edges are ignored."""
+    """Subgraphs are flattened, and defaults for nodes and edges are ignored. An edge has two ends."""
     start = START.search(text)
     parser, graph, depth = _Parser(_tokens(text, start.end() if start else 0)), Graph(), 0
     while depth or parser.kind != "}":

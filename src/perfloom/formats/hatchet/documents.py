@@ -5,12 +5,16 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from perfloom import limits
+from perfloom.errors import InvalidDataError
 from perfloom.formats.hatchet.graph import Graph, to_profile
 from perfloom.formats.json_text import convert
 from perfloom.model.metric import Metric
 from perfloom.model.profile import Profile
 
 _ID = "_hatchet_nid"
+# The table is dense, and Hatchet gives every row every column.
+MOST_CELLS_A_VALUE = 100
 
 
 class _GraphNode(msgspec.Struct):
@@ -49,7 +53,7 @@ def read_document(parsed: Any) -> Profile:
     )
     table = _table([{**row, "node": str(row.get("node"))} for row in document.dataframe])
     columns = [*document.exclusive_metrics, *document.inclusive_metrics]
-    profile = to_profile(graph, table, columns, document.inclusive_metrics, document.perfloom.metrics)
+    profile = to_profile(graph, table, columns, {*document.inclusive_metrics}, document.perfloom.metrics)
     return profile.with_metadata(document.perfloom.metadata)
 
 
@@ -71,13 +75,17 @@ def read_literal(roots: list[Any]) -> Profile:
             pending += [(child, id_) for child in convert(node.children, list[_Literal])[::-1]]
     table = _table(rows).drop(_ID, strict=False)
     columns = [name for name in table.columns if name not in ("node", "rank", "thread")]
-    return to_profile(graph, table, columns, [name for name in columns if "(inc)" in name])
+    return to_profile(graph, table, columns, {name for name in columns if "(inc)" in name})
 
 
 def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
     """Numbers where a column has only those, else text."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    limits.check_count(len(names), limits.MOST_METRICS, "columns")
+    if len(rows) * len(names) > MOST_CELLS_A_VALUE * sum(map(len, rows)):
+        raise InvalidDataError(f"its rows have under 1 in {MOST_CELLS_A_VALUE} of its {len(names):,} columns")
     columns = []
-    for name in dict.fromkeys(name for row in rows for name in row):
+    for name in names:
         values = [row.get(name) for row in rows]
         if all(value is None or type(value) in (int, float) for value in values):
             columns.append(pl.Series(name, values, pl.Float64, strict=False))

@@ -1,7 +1,7 @@
 """From Hatchet's graph and table to a profile."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,7 +35,7 @@ def to_profile(
     graph: Graph,
     table: pl.DataFrame,
     columns: Sequence[str],
-    inclusive: Sequence[str],
+    inclusive: Set[str],
     known: Sequence[Metric] = (),
 ) -> Profile:
     """`columns` are the metrics, of which some are `inclusive`. `known` describes any of them in full."""
@@ -50,9 +50,8 @@ def to_profile(
     def cells(column: str, aggregation: Aggregation = "sum") -> Cells:
         return Cells.build(nodes.to_numpy(), location, table[column].to_numpy(), aggregation)
 
-    numeric = [
-        name for name in dict.fromkeys(columns) if name in table.columns and table[name].dtype.is_numeric()
-    ]
+    dtypes = table.schema
+    numeric = dict.fromkeys(name for name in columns if name in dtypes and dtypes[name].is_numeric())
     described = {metric.name: metric for metric in known}
     values: dict[Metric, Cells] = {}
     for column in sorted(numeric, key=lambda name: (not name.startswith("time"), name in inclusive)):

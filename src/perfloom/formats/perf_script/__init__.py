@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 from perfloom.formats.perf_script.samples import Samples, whole_samples
 from perfloom.formats.perf_script.syntax import Anchor, anchor_of
@@ -21,7 +22,7 @@ _SAMPLES = Metric("samples", COUNT)
 # These events' periods are nanoseconds.
 _CLOCKS = ("cpu-clock", "task-clock")
 _MODIFIERS = re.compile(r"(?::[ukhIGHpPSDWeb]+|(?<=clock)/.*)$")
-_FACT = re.compile(r"^# (\w[\w ]*?) *: +(.*\S)", re.MULTILINE)
+_FACT = re.compile(r"^# (\w++(?: ++\w++)*+) *+: ++(.*\S)", re.MULTILINE)
 _HEADER_START = "# ========\n# captured on"
 
 
@@ -52,6 +53,7 @@ def read(source: Source) -> Profile:
     costs = costs.join(places, on=["pid", "tid"], how="left", nulls_equal=True, maintain_order="left")
     costs = costs.with_columns(node=node[costs["row"].to_numpy()])
 
+    limits.check_count(costs["event"].n_unique(), limits.MOST_METRICS, "events")
     by_event = {event: rows for (event,), rows in costs.partition_by("event", as_dict=True).items()}
     metadata["samples by event"] = {
         event: int(rows["samples"].sum()) for event, rows in by_event.items() if event

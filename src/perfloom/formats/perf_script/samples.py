@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom._native import tree as scans
 from perfloom._native.arrays import Indexes, Ints
 from perfloom.errors import InvalidDataError
@@ -38,6 +39,10 @@ def whole_samples(blocks: Iterable[bytes]) -> Iterator[bytes]:
         if cut > 0:
             yield text[:cut]
         held = text[max(cut, 0) :]
+        if len(held) > limits.LONGEST_RECORD:
+            raise InvalidDataError(
+                f"a sample is longer than {limits.LONGEST_RECORD >> 20} MiB, which is the limit"
+            )
     if held:
         yield held
 

@@ -20,9 +20,11 @@ _TIME = re.compile(r"(?<!\S)\d+\.\d{3,}:(?!\S)")
 _EVENT = re.compile(r"(?<!\S)([A-Za-z_]\S*):(?!\S)")
 _PERIOD_AND_EVENT = re.compile(r"(?:\s+(\d+))?\s+([^\s:]\S*):(?!\S)")
 _LAST_NUMBER = re.compile(r"(?:^|(?<=\S) )( *)(\d+) *$")
+# Here and in a frame, a name grows word by word and blanks are never given back, which keeps matching linear.
+_WORDS = r"(?:\s*+\S++)*?"
 _TASK = re.compile(
-    r"\s*(?P<command>.*?)\s*(?:(?<!\S)(?:(?P<pid>-?\d+)/)?(?P<tid>-?\d+))?(?:\s*(?<!\S)\[-?\d+\])?"
-    r"(?:(?<=[\d\]])\s+[KUHGgMESp]{1,3})?(?:\s*\d{4}-\d\d-\d\d [\d:.]+)?\s*"
+    rf"\s*+(?P<command>{_WORDS})\s*+(?:(?<!\S)(?:(?P<pid>-?\d++)/)?(?P<tid>-?\d++))?(?:\s*+(?<!\S)\[-?\d++\])?"
+    r"(?:(?<=[\d\]])\s++[KUHGgMESp]{1,3})?(?:\s*+\d{4}-\d\d-\d\d [\d:.]++)?\s*+"
 )
 # perf pads an address to 16 columns and a period to 10, which tells them from each other and from ids.
 _ADDRESS = "(?:{})(?!\\S)".format("|".join(f" {{{pad}}}[0-9a-f]{{{16 - pad}}}" for pad in range(16)))
@@ -31,8 +33,8 @@ _LAST_ADDRESS = re.compile(rf"(?:.*\S)? *?( ){_ADDRESS}")
 _CHAIN_START = re.compile(rf"\t{_ADDRESS}")
 _PERIOD_WIDTH = 10
 _FRAME = re.compile(
-    r"\s*[0-9a-f]{1,16}(?:\s+(?P<symbol>.*?))??"
-    r"(?:\s+\((?:(?P<path>[/\[][^()]*(?:\([^()]*\)[^()]*)*)\)(?:\s.*)?|(?P<word>[^\s()]*)\)))?\s*"
+    rf"\s*+[0-9a-f]{{1,16}}+(?:\s++(?P<symbol>{_WORDS}))??"
+    r"(?:\s++\((?:(?P<path>[/\[][^()]*+(?:\([^()]*+\)[^()]*+)*+)\)(?:\s.*)?|(?P<word>[^\s()]*+)\)))?\s*+"
 )
 _SYMBOL = re.compile(r" ([0-9a-f]{3,16}) [^\s\d]")
 _PRECISE_TIME = re.compile(r"\.\d{6}(?:\d{3})?:")

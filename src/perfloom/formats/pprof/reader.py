@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes, Ints
 from perfloom.errors import InvalidDataError
 from perfloom.formats.pprof import wire
@@ -20,7 +21,7 @@ from perfloom.model.metric import Cells, Metric
 from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 from perfloom.model.tree import CallTree
-from perfloom.model.units import SECONDS, base_unit
+from perfloom.model.units import BYTES, SECONDS, base_unit
 
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 # The tag of a field of the top message, and its value or length.
@@ -30,6 +31,17 @@ _FIELD = re.compile(
 _VALUE_TYPE = re.compile(rb"\x08%b(?:\x10%b)?" % (_VARINT, _VARINT))
 _FIELDS_SNIFFED = 100
 _SCALED_UNIT = re.compile(r"1e(-?[12]?\d?\d|-300)(?: |$)(.*)", re.DOTALL)
+# pprof counts bytes in powers of 1,024.
+_OWN_UNITS = {
+    **dict.fromkeys(("hour", "hr"), (SECONDS, 3600)),
+    **{
+        spelling: (BYTES, 1024**power)
+        for power, prefix in enumerate(("kilo", "mega", "giga", "tera", "peta"), 1)
+        for spelling in (f"{prefix}byte", f"{prefix[0]}byte", f"{prefix[0]}b")
+    },
+}
+# What a frame of a stack counts for, toward the limit on unpacking.
+_FRAME_SIZE = 16
 
 
 def sniff(source: Source) -> bool:
@@ -49,13 +61,16 @@ def sniff(source: Source) -> bool:
 class _Strings:
     def __init__(self, top: Messages) -> None:
         self._table = pl.Series([decode_name(raw) for raw in top.nested(Top.STRING)], dtype=pl.String)
+        self._file_size = len(top.data)
         if self._table.is_empty() or self._table[0]:
             raise InvalidDataError("its table of strings is missing; the file is cut short or damaged")
 
     def at(self, index: Ints) -> pl.Series:
         if not within(index, 0, len(self._table)):
             raise InvalidDataError("a string is missing; the file is cut short or damaged")
-        return self._table.gather(index)
+        texts = self._table.gather(index)
+        limits.check_expansion(self._file_size, int(texts.str.len_bytes().to_numpy().sum(dtype=np.int64)))
+        return texts
 
     def of(self, messages: Messages, field: int) -> pl.Series:
         return self.at(messages.single(field))
@@ -106,8 +121,9 @@ def _tree(top: Messages, samples: Messages, strings: _Strings) -> tuple[CallTree
     sample, wanted = samples.repeated(wire.SAMPLE_LOCATION)
     place = _rows_of(places.single(wire.ID), wanted, "location")
     lengths = np.bincount(sample, counts[place], len(samples)).astype(np.int64)
-    if lengths.sum() >= 2**31:
-        raise InvalidDataError("its stacks have more than 2^31 frames")
+    # An address may stand for any number of inlined functions.
+    limits.check_expansion(len(top.data), _FRAME_SIZE * int(lengths.sum()))
+    limits.check_count(int(lengths.sum()), 2**31 - 1, "frames in its stacks")
     stacks = inlined[wire.spread((np.cumsum(counts) - counts)[place], counts[place])]
     outside = frames.add(OUTSIDE_ANY_REGION, Kind.PLACEHOLDER)
     stacks = np.insert(stacks, np.cumsum(lengths)[lengths == 0], outside)
@@ -138,10 +154,14 @@ def _frames_of_places(
     wanted = lines.single(wire.LINE_FUNCTION)
     rows = _rows_of(functions.single(wire.ID), wanted[wanted != 0], "function")
     found: list[list[int]] = [[] for _ in modules]
+    text_size = sum(len(module or "") for module in modules)
+    limits.check_expansion(len(top.data), text_size)
     for place, row in zip(lines.owner[wanted != 0].tolist(), rows.tolist(), strict=True):
         name, system_name, file, line = described[row]
+        text_size += len(name or system_name) + len(file) + len(modules[place] or "")
         if name := name or system_name:
             found[place].append(frames.add(name, Kind.FUNCTION, file or None, line or None, modules[place]))
+    limits.check_expansion(len(top.data), text_size)
     found = [each or [add_unknown(frames, module)] for each, module in zip(found, modules, strict=True)]
     flat = np.array([frame for each in found for frame in each], np.int32)
     return flat, np.array([len(each) for each in found], np.int64)
@@ -150,6 +170,7 @@ def _frames_of_places(
 def _values(top: Messages, samples: Messages, strings: _Strings) -> dict[Metric, Floats]:
     """By sample, with the default type first. That is the last unless the file names one."""
     types = top.nested(Top.SAMPLE_TYPE)
+    limits.check_count(len(types), limits.MOST_METRICS, "sample types")
     names, units = (strings.of(types, field).to_list() for field in (wire.TYPE_NAME, wire.TYPE_UNIT))
     sample, value = samples.repeated(wire.SAMPLE_VALUE)
     if not names or (np.bincount(sample, minlength=len(samples)) != len(names)).any():
@@ -157,11 +178,12 @@ def _values(top: Messages, samples: Messages, strings: _Strings) -> dict[Metric,
     stated = strings.of(top, Top.DEFAULT_TYPE)[0]
     default = names.index(stated) if stated in names else len(names) - 1
     columns: dict[Metric, Floats] = {}
+    taken = set()
     for index in sorted(range(len(names)), key=lambda each: each != default):
         unit, column = _in_base_unit(units[index], value[index :: len(names)].astype(np.float64))
         name = names[index] or "samples"
-        if any(metric.name == name for metric in columns):
-            name = f"{name} {index + 1}"
+        name = f"{name} {index + 1}" if name in taken else name
+        taken.add(name)
         aliases = ("time",) if unit == SECONDS and name != "time" else ()
         columns[Metric(name, unit, signed=bool((column < 0).any()), aliases=aliases)] = column
     return columns
@@ -170,7 +192,7 @@ def _values(top: Messages, samples: Messages, strings: _Strings) -> dict[Metric,
 def _in_base_unit(stated: str, values: Floats) -> tuple[str | None, Floats]:
     if scaled := _SCALED_UNIT.fullmatch(stated):
         stated, values = scaled[2], values / 10.0 ** -int(scaled[1])
-    unit, factor = base_unit(stated)
+    unit, factor = _OWN_UNITS.get(stated.lower().removesuffix("s")) or base_unit(stated)
     # Dividing by a power of ten rounds rightly, and multiplying by its inverse does not.
     return unit, values / round(1 / factor) if factor < 1 else values * factor
 

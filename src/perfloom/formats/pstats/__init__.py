@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom.formats.apportion import CALLS, PRIMITIVE_CALLS, apportion
 from perfloom.formats.pstats.decoder import Decoder, Function
 from perfloom.formats.source import Source
@@ -26,20 +27,24 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Profile:
-    frames = FrameIndex()
+    frames, content, text_size = FrameIndex(), source.content(), 0
 
     def add(function: Function) -> int:
+        nonlocal text_size
         file, line, name = function
+        # A file may refer back to a long name any number of times.
+        text_size += len(file) + len(name)
         known = line if isinstance(line, int) and 0 < line < 2**31 else None
         return frames.add(name, Kind.FUNCTION, None if file in _BUILT_IN else file, known)
 
     costs, edges = [], []
-    for function, (primitive, calls, own, _), callers in Decoder(source.content()).entries():
+    for function, (primitive, calls, own, _), callers in Decoder(content).entries():
         callee = add(function)
         # Calls that no caller accounts for came from the code that started the profiler.
         entered = calls > sum(figures[0] for _, figures in callers)
         costs.append((callee, entered, own, calls, primitive))
         edges += [(add(caller), callee, total, count, first) for caller, (count, first, _, total) in callers]
+    limits.check_expansion(len(content), text_size)
     metrics = (_TIME, CALLS, PRIMITIVE_CALLS)
 
     def table(rows: Sequence[tuple[float, ...]], **keys: type[pl.DataType]) -> pl.DataFrame:

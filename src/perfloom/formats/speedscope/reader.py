@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from perfloom import limits
 from perfloom._native import spans as nesting
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InvalidDataError
@@ -51,6 +52,7 @@ def read(source: Source) -> Profile:
     known = len(document.shared.frames)
     if not document.profiles:
         raise InvalidDataError("it holds no profiles")
+    limits.check_count(len({thread.unit for thread in document.profiles}), limits.MOST_METRICS, "units")
     threads = []
     for number, thread in enumerate(document.profiles, 1):
         try:
@@ -69,11 +71,12 @@ def read(source: Source) -> Profile:
         np.concatenate(parents), np.concatenate([each.frame for each in threads]), _frames(document)
     )
 
-    pieces: dict[Metric, list[Cells]] = {}
+    pieces: dict[Metric, list[tuple[Indexes, Indexes, Floats]]] = {}
     for location, (thread, paths, offset) in enumerate(zip(document.profiles, threads, offsets, strict=True)):
         unit, factor = base_unit(None if thread.unit == "none" else thread.unit)
-        cells = Cells.build(node[paths.row + offset], location, paths.cost * factor)
-        pieces.setdefault(_metric(document, unit), []).append(cells.where(cells.value != 0))
+        with np.errstate(over="ignore"):
+            piece = node[paths.row + offset], np.full(len(paths.row), location, np.int32), paths.cost * factor
+        pieces.setdefault(_metric(document, unit), []).append(piece)
     values = {
         metric: _joined(pieces[metric]) for metric in sorted(pieces, key=lambda each: each.unit != SECONDS)
     }
@@ -86,9 +89,10 @@ def read(source: Source) -> Profile:
     )
 
 
-def _joined(pieces: list[Cells]) -> Cells:
+def _joined(pieces: list[tuple[Indexes, Indexes, Floats]]) -> Cells:
     node, location, value = map(np.concatenate, zip(*pieces, strict=True))
-    return Cells.build(node, location, value)
+    cells = Cells.build(node, location, value)
+    return cells.where(cells.value != 0)
 
 
 def _frames(document: Document) -> pl.DataFrame:
