@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 import perfloom as pf
@@ -85,3 +87,10 @@ def test_a_rank_is_not_counted_twice(tmp_path, cli):
     for name in ("tasktree.0.json", "tasktree.0.json.bak"):
         (tmp_path / name).write_text(APEX_JSON % (0, 0, 1, 1))
     assert "the same rank as tasktree.0.json" in cli("top", tmp_path).refusal()
+
+
+def test_a_table_from_a_spreadsheet(tmp_path):
+    rows = [[*reversed(row), "remarks"] for row in csv.reader((APEX_HEADER + APEX_ROWS).splitlines())]
+    text = "".join(";".join(row).replace(".", ",") + "\n" for row in rows)
+    profile, plain = read_text(tmp_path, text), read_text(tmp_path, APEX_HEADER + APEX_ROWS)
+    assert (costs_of(profile), set(profile.metrics)) == (costs_of(plain), set(plain.metrics))

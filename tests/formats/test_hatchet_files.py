@@ -91,3 +91,9 @@ def test_hdf5_points_to_from_hatchet(tmp_path, cli):
 def test_rows_must_share_their_columns(tmp_path):
     with pytest.raises(pf.InputError, match="under 1 in 100 of its 503 columns"):
         read(tmp_path, [hatchet_literal("f", 1, 1, **{f"metric {n}": 1}) for n in range(500)])
+
+
+def test_a_metric_with_text_among_its_numbers_is_pointed_out(tmp_path):
+    profile = read(tmp_path, [hatchet_literal("f", 1, 1, bytes=8), hatchet_literal("", 1, 1, bytes="n/a")])
+    assert costs_of(profile) == {"f": 1, "(unnamed)": 1}
+    assert profile.warnings == ("'bytes' has values that are no numbers, so it is left out",)

@@ -128,12 +128,14 @@ def test_tracepoints_count_their_samples(tmp_path):
     assert read_text(tmp_path, line * 3).total("sched:sched_switch") == 3
 
 
-def test_the_size_of_blocks_changes_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("closing", ["", " ilen: 4 insn: 48 89 45 f8", " ABI:2    AX:0x1"])
+def test_the_size_of_blocks_changes_nothing(tmp_path, monkeypatch, closing):
     whole = read_text(tmp_path, PERF_SCRIPT)
+    monkeypatch.setattr(limits, "LONGEST_RECORD", 500)
     blocks = Source.blocks
     for size in (7, 100):
         monkeypatch.setattr(Source, "blocks", lambda self, size=size: blocks(self, size))
-        pieces = read_text(tmp_path, PERF_SCRIPT)
+        pieces = read_text(tmp_path, PERF_SCRIPT.replace("\n\n", f"\n{closing}\n"))
         assert (costs_of(pieces), pieces.warnings) == (costs_of(whole), ())
 
 

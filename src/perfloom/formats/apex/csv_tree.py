@@ -27,21 +27,20 @@ _HEADER = re.compile(r"^(?=.*process rank)(?=.*node index)[^,;\t|\n]*([,;\t|])",
 _QUOTING_NAME = re.compile(
     r'^(\d+,\d+,(?:"\[[\d,]*\]"|\d+),\d+,")([^"\n]*".*)(?=",\d+,\d+,\d+\.\d{9},)', re.MULTILINE
 )
-_RANK, _DEPTH, _NAME, _TIME, _LAST_STANDARD = (
-    "process rank",
-    "depth",
-    "name",
-    "total time(s)",
-    "stddev time(s)",
-)
-_METRICS = {
+_RANK, _DEPTH, _NAME, _TIME = "process rank", "depth", "name", "total time(s)"
+_STANDARD: dict[str, Metric | str | None] = {
+    _RANK: _RANK,
+    _DEPTH: _DEPTH,
     _TIME: TIME,
     "calls": CALLS,
     "minimum time(s)": SHORTEST,
     "maximum time(s)": LONGEST,
     "threads": THREADS,
+    **dict.fromkeys(
+        (_NAME, "node index", "parent index", "inclusive time(s)", "mean time(s)", "stddev time(s)")
+    ),
 }
-_STATISTICS = ("total ", "minimum ", "mean ", "maximum ", "stddev ", "median ", "mode ")
+_PAPI_EVENT = re.compile(r"[^\s_:]*+[_:]\S*")
 
 
 def sniff(source: Source) -> bool:
@@ -67,7 +66,7 @@ def read(source: Source) -> Profile:
         finished[columns[THREADS][0]] = columns[THREADS][1] != 0
     finished |= np.array(parent) < 0
 
-    for metric, (rows, values) in columns.items():
+    for metric, (rows, values) in sorted(columns.items(), key=lambda column: column[0] != TIME):
         assert isinstance(metric, Metric)
         if metric in table.inclusive and not np.isfinite(values).all():
             line = table.lines[rows[np.isfinite(values).argmin()]]
@@ -108,42 +107,43 @@ class _Table:
         self.unlike_header = 0
         self.last_row_fits = True
         self._cells: dict[Metric | str, list[tuple[int, str]]] = defaultdict(list)
-        self._standard: list[str] = []
-        self._counters: list[Metric | None] = []
+        self._place: dict[str, int] = {}  # of each standard column
+        self._columns: list[Metric | str | None] = []
 
     def add(self, line: int, cells: list[str]) -> None:
-        if not self._standard or cells[0].lower() == _RANK:
+        if _RANK in map(str.lower, cells):
             self._set_header(line, cells)
             return
-        if len(cells) < len(self._standard):
+        if not self._place:
+            raise InvalidDataError(f"line {line}: the column {_RANK!r} is missing")
+        standard = max(self._place.values()) + 1
+        if len(cells) < standard:
             raise InvalidDataError(f"line {line}: it is cut short")
-        row, given = len(self.names), dict(zip(self._standard, cells, strict=False))
-        if blank := [column for column in (_RANK, _DEPTH, _TIME) if not given[column]]:
+        if blank := [column for column in (_RANK, _DEPTH, _TIME) if not cells[self._place[column]]]:
             raise InvalidDataError(f"line {line}: its {blank[0]} is blank")
-        self.names.append(given[_NAME])
-        self.lines.append(line)
-        found: list[tuple[Metric | str | None, str]] = [(column, given[column]) for column in (_RANK, _DEPTH)]
-        found += [(metric, given.get(column, "")) for column, metric in _METRICS.items()]
-        counters = cells[len(self._standard) :]
-        self.last_row_fits = len(counters) >= len(self._counters) and not any(counters[len(self._counters) :])
-        if self.last_row_fits:
-            found += zip(self._counters, counters, strict=False)
-        else:
-            self.unlike_header += any(counters)
-        for column, cell in found:
+        self.last_row_fits = len(cells) >= len(self._columns) and not any(cells[len(self._columns) :])
+        self.unlike_header += not self.last_row_fits and any(cells[standard:])
+        for column, cell in zip(
+            self._columns, cells if self.last_row_fits else cells[:standard], strict=False
+        ):
             if column and cell:
-                self._cells[column].append((row, cell))
+                self._cells[column].append((len(self.names), cell))
+        self.names.append(cells[self._place[_NAME]])
+        self.lines.append(line)
 
     def _set_header(self, line: int, cells: list[str]) -> None:
-        lowered = [cell.lower() for cell in cells]
-        end = lowered.index(_LAST_STANDARD) + 1 if _LAST_STANDARD in lowered else len(cells)
-        self._standard = lowered[:end]
-        if missing := [column for column in (_RANK, _DEPTH, _NAME, _TIME) if column not in self._standard]:
+        while not cells[-1]:
+            cells.pop()
+        self._place = {cell.lower(): at for at, cell in enumerate(cells) if cell.lower() in _STANDARD}
+        if missing := [column for column in (_RANK, _DEPTH, _NAME, _TIME) if column not in self._place]:
             raise InvalidDataError(f"line {line}: the column {missing[0]!r} is missing")
-        named = [cell for cell in cells[end:] if cell]
-        # The header has PAPI's counters last, but the rows have them first.
-        papi = [Metric(cell, COUNT) for cell in named if not cell.lower().startswith(_STATISTICS)]
-        self._counters = [*papi, *(_total(cell) for cell in named if cell.lower().startswith(_STATISTICS))]
+        if len(named := [cell.lower() for cell in cells if cell]) > len(set(named)):
+            raise InvalidDataError(f"line {line}: two columns have one name")
+        standard = max(self._place.values()) + 1
+        # The header has PAPI's counters last, but the rows have them before APEX's own.
+        papi = [Metric(cell, COUNT) for cell in cells[standard:] if _PAPI_EVENT.fullmatch(cell)]
+        others = [cell for cell in cells[standard:] if not _PAPI_EVENT.fullmatch(cell)]
+        self._columns = [*map(_meaning, cells[:standard]), *papi, *map(_meaning, others)]
         self.inclusive.update(papi)
 
     def numbers(self) -> dict[Metric | str, tuple[list[int], Floats]]:
@@ -158,8 +158,10 @@ class _Table:
         }
 
 
-def _total(column: str) -> Metric | None:
+def _meaning(column: str) -> Metric | str | None:
     """Of a counter's statistics, only the total is kept."""
+    if column.lower() in _STANDARD:
+        return _STANDARD[column.lower()]
     statistic, _, name = column.partition(" ")
     unit = BYTES if name.lower().endswith("bytes") else None
     return Metric(name, unit) if statistic.lower() == "total" else None

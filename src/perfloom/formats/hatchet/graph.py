@@ -52,6 +52,11 @@ def to_profile(
 
     dtypes = table.schema
     numeric = dict.fromkeys(name for name in columns if name in dtypes and dtypes[name].is_numeric())
+    warnings += [
+        f"{name!r} has values that are no numbers, so it is left out"
+        for name in dict.fromkeys(columns)
+        if dtypes.get(name) == pl.String and table[name].cast(pl.Float64, strict=False).count()
+    ]
     described = {metric.name: metric for metric in known}
     values: dict[Metric, Cells] = {}
     for column in sorted(numeric, key=lambda name: (not name.startswith("time"), name in inclusive)):
@@ -133,7 +138,7 @@ def _add_frame(frames: FrameIndex, row: dict[str, Any], attributes: dict[str, An
     facts = {key: value for key, value in (*row.items(), *attributes.items()) if value not in (None, "")}
     line = re.fullmatch(r"([1-9]\d{0,8})(\.0)?", str(facts.get("line")))
     file, module = (str(facts[key]) if key in facts else None for key in ("file", "module"))
-    name = str(facts.get("name", f"{file}:{line[1] if line else 0}"))
+    name = str(facts.get("name", f"{file}:{line[1] if line else 0}" if file else "(unnamed)"))
     return frames.add(
         name, _KINDS.get(str(facts.get("type")), Kind.FUNCTION), file, int(line[1]) if line else None, module
     )

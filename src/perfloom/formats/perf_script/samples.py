@@ -1,5 +1,6 @@
 """Turns pieces of `perf script` output into call paths and their costs."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -25,6 +26,8 @@ from perfloom.model.frames import FrameIndex, Kind
 
 NO_FRAME = "(no call chain)"
 
+_BEFORE_LAST_HEADER = re.compile(rb"(?s:.*)\n(?=[^\s|].*\n\t)")
+
 
 def whole_samples(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Cuts the text anew, between samples."""
@@ -36,6 +39,8 @@ def whole_samples(blocks: Iterable[bytes]) -> Iterator[bytes]:
             cut += 2
         elif b"\n\t" not in text:  # without call chains, every line is a sample
             cut = text.rfind(b"\n") + 1
+        elif before := _BEFORE_LAST_HEADER.match(text):  # registers or an instruction fill the blank line
+            cut = before.end()
         if cut > 0:
             yield text[:cut]
         held = text[max(cut, 0) :]

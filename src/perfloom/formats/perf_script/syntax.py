@@ -54,7 +54,7 @@ class Line(IntEnum):
     HEADER = 0
     FRAME = 1
     BLANK = 2
-    IGNORED = 3  # a comment, a source line or a record that is no sample
+    IGNORED = 3  # a comment, a source line, registers, an instruction or a record that is no sample
     STRAY = 4
 
 
@@ -111,7 +111,7 @@ def classify(line: str, anchor: Anchor) -> tuple[Line, Header]:
     """For a line that does not start with a tab, as a frame of a call chain does."""
     if not line.strip():
         return Line.BLANK, Header()
-    if line.startswith(("#", "|")) or "PERF_RECORD_" in line:
+    if line.startswith(("#", "|", " ABI:", " ilen:", " insn:")) or "PERF_RECORD_" in line:
         return Line.IGNORED, Header()
     if header := parse_header(line, anchor):
         return Line.HEADER, header
