@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import perfloom as pf
+from tests.support import capped
 from tests.support.kernel_reports import details_csv, details_text, loaded, raw_csv
 
 SOLVE = "void solve<float>(float *, int)"
@@ -128,9 +129,15 @@ def test_without_durations_there_is_no_time(tmp_path):
         (details_csv([(SOLVE, [("Duration", "us", "fast")])]), "'fast' of Duration is not a number"),
         (details_csv([(SOLVE, [("Duration", "us", "-4.00")])]), "negative duration"),
         (details_csv([(SOLVE, [("Duration", "fortnight", "4.00")])]), "unit 'fortnight'"),
+        (details_csv([(SOLVE, [("Duration", "us", "1e308")])]), "'1e308' of Duration is out of range"),
+        (
+            "Kernel Name,Invocations,Metric Name\nsolve,many,Duration\n",
+            "'many' is not a number of invocations",
+        ),
+        (details_csv([]) * 10_001, "10,001 runs, and the limit is 10,000"),
         ("==PROF== Connected\n==PROF== Report: run.ncu-rep\n", "only Nsight Compute's progress"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_bad_reports(tmp_path, cli, text, cause):
     (tmp_path / "report").write_text(text)
@@ -159,3 +166,40 @@ def test_the_binary_report_says_what_to_install(tmp_path, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "ncu_report", None)
     (tmp_path / "run.gz").write_bytes(gzip.compress(b"NVR\0\2\0\0\0"))
     assert "'.[ncu]'" in cli("info", tmp_path / "run.gz").refusal()
+
+
+def test_tables_of_other_things_are_no_kernels(tmp_path):
+    """As --print-details all has them."""
+    *first, last = details_csv([(SOLVE, [("Duration", "us", "5.00"), ("# SMs", "SM", "56")])]).splitlines(
+        True
+    )
+    numa = '"GPU ID","GPU Name","NUMA ID","CPU Affinity","NUMA ID by Memory"\n"0","P620","0","0-15","0"\n'
+    kernels = read(tmp_path, "".join([*first, numa, last]))
+    assert kernels.launches.select("name", "processors").rows() == [(SOLVE, 56)]
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_headings_in_any_case(tmp_path, case):
+    header, rows = raw_csv([(SOLVE, loaded(10))]).split("\n", 1)
+    assert read(tmp_path, f"{case(header)}\n{rows}").total("time") == pytest.approx(1e-5)
+
+
+def test_a_summary_in_french_from_processes_without_names(tmp_path):
+    summary = (
+        "[{}]  @node\n  solve (9, 1, 1)x(64, 1, 1), Device 0, CC 9.0, Invocations 2\n    Section: Speed\n"
+        "    Metric Name Metric Unit Minimum Maximum Average\n"
+        "    Duration ns 1\u202f000,00 3\u202f500,00 2\u202f250,00\n\n"
+    )
+    kernels = read(tmp_path, summary.format(7) + summary.format(8))
+    assert (kernels.ranks, kernels.total("time")) == (2, pytest.approx(9e-6))
+
+
+def test_a_series_with_a_device_name_on_two_lines(tmp_path):
+    rows = [("device__attribute_display_name", "", "GeForce RTX"), ("", "", "3070")]
+    kernels = read(tmp_path, details_text([(SOLVE, rows)]).replace("Stream 7", "Stream 7, Series ID 1"))
+    assert (kernels.launches["name"][0], kernels.metadata["device"]) == (SOLVE, "GeForce RTX 3070")
+
+
+def test_a_wide_header_over_short_rows_is_refused(tmp_path):
+    (tmp_path / "wide").write_text("Process ID,Kernel Name" + ",x" * 20_000 + "\n1" * 200_000)
+    assert "far fewer cells" in capped.refusal("info", tmp_path / "wide")

@@ -1,19 +1,8 @@
 import pytest
 
 import perfloom as pf
+from tests.support.rocprof import AGENTS, COUNTERS, STATISTICS, TIMES, TRAFFIC
 
-TIMES = """Index,KernelName,pid,grd,wgr,scr,BeginNs,EndNs
-0,"solve(double*, int) [clone .kd]",5,1024,256,0,9007199254740993001,9007199254740994001
-1,"solve(double*, int) [clone .kd]",5,1024,256,0,9007199254740995000,9007199254740998000
-2,pack,5,100,64,16,9007199254740999000,9007199254740999500
-"""
-TRAFFIC = """Index,KernelName,pid,grd,wgr,FETCH_SIZE,WRITE_SIZE
-0,"solve(double*, int) [clone .kd]",6,1024,256,2.5,1
-"""
-STATISTICS = """"Name","Calls","TotalDurationNs","AverageNs","Percentage"
-solve(double*, int) [clone .kd],2,4000,2000,88.9
-pack,1,500,500,11.1
-"""
 SOLVE = "solve(double*, int) [clone .kd]"
 
 
@@ -88,7 +77,7 @@ def test_the_device_from_rocminfo(tmp_path):
 def test_rounded_timestamps_give_no_duration(tmp_path, cli):
     write(tmp_path, times="Kernel_Name,Start_Timestamp,End_Timestamp\ncopy,8.1097E+14,8.1098E+14\n")
     result = cli("gpu", "diagnose", tmp_path, "--json").json
-    assert (result["kernels"][0]["launches"], result["kernels"][0]["total_s"], result["run_time"]) == (
+    assert (result["kernels"][0]["launches"], result["kernels"][0]["total_s"], result["run_time_s"]) == (
         1,
         None,
         None,
@@ -103,8 +92,75 @@ def test_rounded_timestamps_give_no_duration(tmp_path, cli):
         (STATISTICS.partition("\n")[0] + "\nhipMemcpy,3,900,300,100\n", "holds no kernels"),
         (TIMES[:-45], "line 4 is cut short"),
         (TIMES.replace(",100,", ",many,"), "line 4: 'many' is not a number"),
+        (TIMES.replace("\n2,", "\n\n2,").replace(",100,", ",1e308,"), "line 5: '1e308' is out of range"),
+        (STATISTICS.replace("pack,1,", "pack,,"), "line 3: '' is not a number of calls"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_bad_files(tmp_path, cli, text, cause):
     assert cause in cli("gpu", "diagnose", write(tmp_path, results=text) / "results.csv").refusal()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "step 1 of 3\n# kernel name, as rocprof has it\n\n" + TIMES,
+        TIMES.replace(TIMES[:45], TIMES[:45].lower()),
+        TIMES.replace("\n", "\n\n") + ",,,,,,,\n",
+        TIMES.replace("\n2,", "\n" + TIMES.partition("\n")[0] + "\n2,"),
+        TIMES.replace(",16,", ",None,"),
+    ],
+    ids=["titles", "lower case", "blank rows", "header again", "no value"],
+)
+def test_tables_as_people_have_them(tmp_path, text):
+    assert times(pf.read(write(tmp_path, results=text))) == pytest.approx({SOLVE: 4e-6, "pack": 5e-7})
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("810970000000000.125", "810970000002000.5"),
+        ("1.810970000000001e+16", "1.810970000000201e+16"),
+        ('"810,970,000"', '"810,972,000"'),
+    ],
+)
+def test_timestamps_that_are_means_or_grouped(tmp_path, start, end):
+    write(tmp_path, pmc_perf=f"Kernel_Name,Start_Timestamp,End_Timestamp\ncopy,{start},{end}\n")
+    assert times(pf.read(tmp_path)) == {"copy": pytest.approx(2e-6)}
+
+
+def test_a_counter_of_two_passes_is_not_doubled(tmp_path):
+    counted = [("a", "TCC_HIT[0]", 20), ("a", "TCC_HIT[1]", 10), ("a", "TCC_MISS_sum", 10)]
+    rows = "".join(
+        f"{run},0,64,copy,64,{name},{n}\n" for run, name, n in [*counted, ("b", "TCC_MISS_sum", 10)]
+    )
+    assert pf.read(write(tmp_path, pmc_perf=COUNTERS + rows)).launches["l2_hit"].to_list() == [0.75]
+
+
+def test_rocprofv2_lists_copies_among_its_kernels(tmp_path):
+    text = "Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp,Correlation_ID\n\n"
+    text += 'HIP_OPS_DOMAIN,"CopyHostToDevice",,10,90,1\nHIP_OPS_DOMAIN,"KernelExecution","pack",100,600,2\n'
+    assert times(pf.read(write(tmp_path, hcc_ops_trace=text))) == {"pack": pytest.approx(5e-7)}
+
+
+def test_ranks_in_one_folder_add_up_without_their_ranges(tmp_path):
+    for pid in (7, 8):
+        files = {
+            "kernel_trace": TIMES,
+            "kernel_stats": STATISTICS,
+            "marker_api_stats": STATISTICS.replace("pack", "time step"),
+            "marker_api_trace": '"Domain","Function","Process_Id"\n"MARKER_CORE_API","time step",7\n',
+            "agent_info": AGENTS,
+        }
+        write(tmp_path, **{f"{pid}_{name}": text for name, text in files.items()})
+    assert pf.gpu.diagnose(tmp_path).kernels["name", "launches"].rows() == [(SOLVE, 4), ("pack", 2)]
+
+
+def test_shared_memory_has_the_size_of_the_device(tmp_path):
+    write(tmp_path, kernel_trace="Kernel_Name,Grid_Size,LDS_Block_Size\ntile,64,32768\n", agent_info=AGENTS)
+    assert pf.read(tmp_path).launches["blocks_by_shared"].to_list() == [160 // 32]
+
+
+def test_a_damaged_neighbour_is_no_hindrance(tmp_path):
+    (tmp_path / "other.csv.gz").write_bytes(b"\x1f\x8b\x08")
+    assert pf.read(write(tmp_path, results=TIMES) / "results.csv").total("launches") == 3

@@ -11,6 +11,8 @@ from perfloom.analysis.gpu_activity import has_gpu_streams
 from perfloom.errors import InputError, PerfloomError, UsageError
 from perfloom.formats.detect import detect_all
 from perfloom.formats.reading import read_found
+from perfloom.formats.rocprof.headers import is_side_file
+from perfloom.formats.source import Source
 from perfloom.model.frames import Kind
 from perfloom.model.kernels import Kernels
 from perfloom.model.profile import Profile
@@ -48,15 +50,22 @@ def _recordings(given: list[Input]) -> Iterator[Profile | Trace]:
         if isinstance(each, Profile | Trace):
             yield each
             continue
-        held = []
-        for found in detect_all(Path(each)):
+        held, outcomes = [], detect_all(Path(each))
+        for found in outcomes:
             if isinstance(found, InputError):
+                if len(outcomes) > 1 and _is_of_no_use(Path(found.path)):
+                    continue
                 raise found
             if (real := os.path.realpath(found.path)) not in seen:
                 seen.add(real)
                 held.append(read_found(found))
         # A folder may hold other profiles too.
         yield from [data for data in held if isinstance(data, Kernels) or has_gpu_streams(data)] or held
+
+
+def _is_of_no_use(path: Path) -> bool:
+    """rocprofv3 leaves such files for each rank in one folder."""
+    return path.is_file() and is_side_file(Source(path))
 
 
 def _why_not(profile: Profile) -> str:

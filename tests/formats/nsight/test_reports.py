@@ -5,29 +5,8 @@ from perfloom.errors import InputError
 from tests.support import DATA
 from tests.support.damage import refusals
 from tests.support.gpu import attributes_of, kinds_of, spans_of
+from tests.support.nsight import API, GPU, LAUNCHES, PROJECTIONS, RANGES
 
-GPU = """\
-Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,Bytes (MB),Throughput (MB/s),SrcMemKd,DstMemKd,Device,Ctx,Strm,Name
-3000,1500,5,64,1,1,128,1,1,16,,,,,Tesla T4 (1),1,7,"axpy(int, float *)"
-5000,2000,6,,,,,,,,0.000,4.000,Device,Pageable,Tesla T4 (1),1,7,[CUDA memcpy Device-to-Host]
-"""  # noqa: E501
-API = """\
-Start (ns),Duration (ns),Name,Result,CorrID,Pid,Tid,T-Pri,Thread Name
-1000,1500,cudaLaunchKernel,0,5,40,40,20,app
-1000,1500,cudaLaunchKernel,0,5,40,40,20,app
-"""
-RANGES = """\
-Start (ns),End (ns),Duration (ns),Name,PID,TID,Lvl
-500,9000,8500,:step,40,40,0
-"""
-LAUNCHES = """\
-API Start (ns),API Dur (ns),Kernel Start (ns),Kernel Dur (ns),PID,TID,DevId,API Function,Kernel Name
-1000,1500,3000,1500,40,40,1,cudaLaunchKernel,"axpy(int, float *)"
-"""
-PROJECTIONS = """\
-Name,Projected Start (ns),Projected Duration (ns),Orig Start (ns),Orig Duration (ns),Style,PID,TID
-:step,3000,4000,500,8500,PushPop,40,40
-"""
 ALL = [
     ("thread 40", "step", 500, 9000, None),
     ("thread 40 calls", "cudaLaunchKernel", 1000, 2500, None),
@@ -139,3 +118,32 @@ def test_the_file_of_pipit(corpus):
     assert pf.analysis.flat_profile(pf.read(path)).filter(name="main")["exclusive"].to_list() == [
         own[0] / 1e9
     ]
+
+
+def test_each_kernel_has_its_own_launch(read):
+    trace = read(LAUNCHES + "11000,1000,14000,1500,40,40,1,cudaLaunchKernel,pack\n")
+    assert pf.analysis.launch_delays(trace)["delay"].to_list() == [500e-9, 2000e-9]
+
+
+@pytest.mark.parametrize(("cell", "name"), [(':5" pipe', '5" pipe'), ('":a, "b" c"', 'a, "b" c')])
+def test_nsys_does_not_escape_quotes(read, cell, name):
+    trace = read(RANGES.replace(":step", cell) + "9000,9500,500,:next,40,40,0\n")
+    assert trace.table("spans")["name"].to_list() == [name, "next"]
+
+
+def test_ranges_that_were_started_and_ended_may_overlap(read):
+    trace = read(PROJECTIONS + "Generating data,3000,4000,8000,4000,StartEnd,40,40\n")
+    assert spans_of(trace) == [ALL[0], ("NVTX ranges", "Generating data", 8000, 12000, None)]
+
+
+def test_coarse_times_get_a_warning(read):
+    trace = read("Start (sec),End (sec),Name,PID,TID\n0.0151,0.0153,step,40,40\n")
+    assert "rounded to 100" in trace.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "header", [" Start (ns)  End (ns)   Name  PID  TID", "| Start (ns) | End (ns) | Name | PID | TID |"]
+)
+def test_the_layouts_for_reading_get_the_flag_for_csv(read, header):
+    with pytest.raises(InputError, match="nsys stats -f csv"):
+        read(f" ** NVTX Push/Pop Range Trace:\n\n{header}\n")

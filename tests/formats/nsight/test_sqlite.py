@@ -1,6 +1,6 @@
 import json
-import lzma
 import sqlite3
+import struct
 from contextlib import closing
 
 import polars as pl
@@ -8,61 +8,10 @@ import pytest
 
 import perfloom as pf
 from perfloom.errors import InputError
-from tests.support import DATA
+from tests.support import capped
 from tests.support.damage import refusals
-from tests.support.gpu import attributes_of, global_id, kinds_of, spans_of, write_export
-
-RING = DATA / "nsight" / "ring.sqlite.xz"
-MAIN, WORKER = global_id(50, 50), global_id(50, 49)
-
-
-def call(name, start, end, tid=MAIN, **more):
-    return {"start": start, "end": end, "globalTid": tid, "nameId": name, **more}
-
-
-def nvtx(text, start, end, kind=59, tid=MAIN, **more):
-    return {"start": start, "end": end, "globalTid": tid, "eventType": kind, "text": text, **more}
-
-
-def on_gpu(start, end, pid=50, device=1, **more):
-    return {
-        "start": start,
-        "end": end,
-        "globalPid": global_id(pid),
-        "deviceId": device,
-        "streamId": 7,
-        **more,
-    }
-
-
-def cuda_export(path):
-    sizes = {"gridX": 4, "gridY": 2, "gridZ": 1, "blockX": 32, "blockY": 1, "blockZ": 1}
-    return write_export(
-        path,
-        CUPTI_ACTIVITY_KIND_RUNTIME=[
-            call("cudaLaunchKernel_v7000", 10, 20, correlationId=5, eventClass=0),
-            call("cudaLaunchKernel", 10, 20, correlationId=5, eventClass=67),
-            call("cuLaunchKernel", 12, 18, correlationId=5, eventClass=1),
-        ],
-        CUPTI_ACTIVITY_KIND_KERNEL=[on_gpu(25, 40, demangledName="axpy(float *)", correlationId=5, **sizes)],
-        CUPTI_ACTIVITY_KIND_MEMCPY=[on_gpu(41, 44, bytes=64, copyKind=2, srcKind=2, dstKind=0)],
-        CUPTI_ACTIVITY_KIND_MEMSET=[on_gpu(45, 46, bytes=8)],
-        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION=[on_gpu(21, 47, device=0, syncType=3)],
-        NVTX_EVENTS=[
-            nvtx(None, 5, 50, textId="step, op_id = 7"),
-            nvtx("checkpoint", 30, None, 34, int64Value=12),
-            nvtx("load", 0, 30, 60),
-            nvtx("store", 20, None, 60),
-            nvtx("a domain", 0, None, 75),
-        ],
-        OSRT_API=[
-            call("ioctl", 13, 14),
-            call("write", 22, 24),
-            call("poll", 0, 9, WORKER),
-            call("wait4", 0, 99, global_id(8, 8)),
-        ],
-        ANALYSIS_DETAILS=[{"duration": 60}],
-    )
+from tests.support.gpu import attributes_of, kinds_of, spans_of, write_export
+from tests.support.nsight import RING, call, cuda_export, edited_ring, nvtx, on_gpu
 
 
 def test_all_kinds_of_events(tmp_path):
@@ -143,13 +92,6 @@ def assert_is_the_ring(trace):
 
 def test_a_recording_of_mpi():
     assert_is_the_ring(pf.read(RING))
-
-
-def edited_ring(path, *statements):
-    path.write_bytes(lzma.decompress(RING.read_bytes()))
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(";".join(statements))
-    return path
 
 
 def ring_of_one_rank(path, rank):
@@ -244,3 +186,80 @@ def test_kernels_of_the_corpus(corpus):
         )
         assert all(kernel in totals.to_dicts() for kernel in expected[name]["kernels"])
         assert trace.metadata["gpu"] == expected[name]["device"]
+
+
+def test_marks_from_nvtxt_and_open_ranges_in_a_shifted_export(tmp_path):
+    path = write_export(
+        tmp_path / "shifted.sqlite",
+        NVTX_EVENTS=[nvtx("open", 1010, None), nvtx("mark", 1020, None, 65)],
+        ANALYSIS_DETAILS=[{"duration": 60}],
+        META_DATA_EXPORT=[{"name": "EXPORT_CONFIG_TIME_SHIFT", "value": "1000"}],
+    )
+    trace = pf.read(path)
+    assert spans_of(trace) == [("thread 50", "open", 1010, 1060, None)]
+    assert trace.table("instants")["name"].to_list() == ["mark"]
+
+
+ENDLESS = "WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT * FROM n"
+
+
+@pytest.mark.parametrize(
+    ("statements", "cause"),
+    [
+        ([f"CREATE VIEW OSRT_API AS {ENDLESS}"], "OSRT_API is a view"),
+        (["CREATE VIRTUAL TABLE OSRT_API USING fts5(start)"], "or a virtual table"),
+        (["ALTER TABLE MPI_RANKS ADD COLUMN x AS (zeroblob(1e9))"], "computed column"),
+        ([f"ALTER TABLE MPI_RANKS ADD COLUMN x DEFAULT '{'x' * 100}'"], "computed column"),
+        (
+            ["UPDATE MPI_P2P_EVENTS SET size = 'large'"],
+            "MPI_P2P_EVENTS has something else in place of a number",
+        ),
+        (["UPDATE MPI_COMMUNICATORS SET size = 1e12"], "1,000,000,000,000 ranks in a communicator"),
+        (["BEGIN", *(f"CREATE VIEW v{n} AS SELECT 1" for n in range(50)), "COMMIT"], "thousands of tables"),
+    ],
+    ids=range(7),
+)
+def test_hostile_definitions_are_refused(tmp_path, monkeypatch, statements, cause):
+    monkeypatch.setattr("perfloom.formats.nsight.database._SCHEMA_STEPS", 300)
+    with pytest.raises(InputError, match=cause):
+        pf.read(edited_ring(tmp_path / "odd.sqlite", *statements))
+
+
+def test_other_views_and_triggers_are_not_run(tmp_path):
+    trigger = f"CREATE TRIGGER t AFTER INSERT ON MPI_RANKS BEGIN {ENDLESS}; END"
+    assert_is_the_ring(pf.read(edited_ring(tmp_path / "odd.sqlite", f"CREATE VIEW v AS {ENDLESS}", trigger)))
+
+
+def test_pages_that_are_linked_many_times_are_refused(tmp_path):
+    """Eight pages that each lead 60 times to the next would give the last one's rows 60**8 times."""
+    path, size = write_export(tmp_path / "linked.sqlite", NVTX_EVENTS=[nvtx("step", 0, 1)]), 4096
+    content = bytearray(path.read_bytes())
+    assert (content[16:18], len(content)) == (size.to_bytes(2), 3 * size)  # the table is the last page
+    leaf = content[-size:]
+    del content[-size:]
+    for child in range(4, 12):
+        cells = [size - 5 * (n + 1) for n in range(59)]
+        page = struct.pack(">BHHHBI59H", 5, 0, 59, cells[-1], 0, child, *cells)
+        content += page.ljust(cells[-1], b"\0") + struct.pack(">IB", child, 1) * 59
+    content[28:32] = (11).to_bytes(4)
+    path.write_bytes(content + leaf)
+    assert "damaged (in the table NVTX_EVENTS)" in capped.refusal("info", path)
+
+
+def test_a_huge_name_is_not_copied_for_each_of_its_rows(tmp_path):
+    name = "x" * 2**20
+    path = write_export(
+        tmp_path / "long.sqlite",
+        CUPTI_ACTIVITY_KIND_RUNTIME=[call(name, n, n + 1) for n in range(3000)],
+        CUPTI_ACTIVITY_KIND_KERNEL=[on_gpu(n, n + 1, demangledName=name) for n in range(3000)],
+    )
+    assert json.loads(capped.run("info", path, "--json").stdout)["spans"] == 6000
+
+
+def test_nothing_is_written_beside_an_export_in_wal_mode(tmp_path):
+    """Opened in the usual way, it would need two more files there."""
+    path = edited_ring(tmp_path / "ring.sqlite", "PRAGMA journal_mode = WAL")
+    tmp_path.chmod(0o555)
+    before = tmp_path.stat().st_mtime_ns
+    assert_is_the_ring(pf.read(path))
+    assert tmp_path.stat().st_mtime_ns == before

@@ -9,11 +9,10 @@ from perfloom.errors import InvalidDataError
 from perfloom.formats.ncu.measures import needed, with_measures
 from perfloom.formats.ncu.remarks import quoted_values
 from perfloom.formats.ncu.values import decimal_mark, is_time, numbers, unit_factor
-from perfloom.formats.ncu.vocabulary import metric_name
+from perfloom.formats.ncu.vocabulary import DEVICE_NAME, metric_name
 from perfloom.model.kernels import Kernels
 from perfloom.model.origin import Origin
 
-DEVICE_NAME = "device__attribute_display_name"
 # Sizes are as printed, such as "(256, 1, 1)".
 LAUNCHES = pl.Schema(
     {
@@ -43,7 +42,7 @@ def from_printed(
     value = numbers(rows["text"], decimal_mark(rows["text"]), rows["label"])
     values = rows.select("launch", "metric", value=value * pl.col("factor"))
     launches = launches.with_columns(
-        pl.col("count").str.replace_all(r"\D", "").cast(pl.Int64, strict=False).fill_null(1),
+        _counts(launches["count"]),
         pl.col("capability").str.replace(",", ".").cast(pl.Float64, strict=False),
         _product("grid"),
         _product("block"),
@@ -73,7 +72,14 @@ def assemble(
     return Kernels.of(table, Origin(facts, warnings), lines)
 
 
+def _counts(texts: pl.Series) -> pl.Series:
+    digits = texts.fill_null("1").str.replace_all(r"[.,'\s]([0-9]{3})", "${1}")
+    if not (fits := digits.str.contains("^[0-9]{1,12}$")).all():
+        raise InvalidDataError(f"{texts.filter(~fits)[0][:40]!r} is not a number of invocations")
+    return digits.cast(pl.Int64)
+
+
 def _product(column: str) -> pl.Expr:
-    sizes = pl.col(column).str.extract_all(r"\d+")
+    sizes = pl.col(column).str.extract_all("[0-9]{1,10}")
     x, y, z = (sizes.list.get(axis, null_on_oob=True).cast(pl.Float64) for axis in range(3))
     return x * y * z

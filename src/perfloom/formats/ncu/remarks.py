@@ -7,7 +7,7 @@ import polars as pl
 
 from perfloom.formats.ncu.vocabulary import ACTIVE, stall
 
-_NUMBER = r"(\d+(?:\.\d+)?)"
+_NUMBER = r"([0-9]{1,20}(?:\.[0-9]{1,20})?)"
 _STALLED = rf"spends {_NUMBER} cycles being stalled waiting (?:for|on) "
 _CONFLICTS = rf"results in {_NUMBER} bank conflicts"
 _PASSES = rf"of the overall {_NUMBER} wavefronts for shared "

@@ -1,16 +1,17 @@
 """The binary report, `.ncu-rep`, through NVIDIA's own library. Only it has opcodes and source lines."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from perfloom.errors import InvalidDataError
+from perfloom.formats.ncu.source_lines import valid_text, weights_by_line
+from perfloom.formats.ncu.vocabulary import DEVICE_NAME
 from perfloom.formats.source import Source
+from perfloom.formats.unpacking import on_disk
 from perfloom.model.kernels import LINES, Kernels
+from perfloom.scratch import scratch_folder
 
 _MAGIC = b"NVR\0"
 _OPCODES = {
@@ -33,39 +34,32 @@ def read(source: Source) -> Kernels:
             "folder); or give what 'ncu -i REPORT --page raw --csv' prints"
         ) from None
 
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        # The library takes neither compression nor every name.
-        path = Path(scratch, "report.ncu-rep")
-        with source.path.open("rb") as raw:
-            is_plain = raw.read(len(_MAGIC)) == _MAGIC
-        if is_plain:
-            path.symlink_to(source.path.resolve())
-        else:
-            with source.open() as stream, path.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
+    with on_disk(source) as plain, scratch_folder() as scratch:
+        path = scratch / "report.ncu-rep"  # the library does not take every name
+        path.symlink_to(plain.resolve())
         try:
             return _read(ncu_report.load_report(str(path)))
-        except (RuntimeError, OSError) as error:
+        except (RuntimeError, OSError, UnicodeError) as error:
             cause = str(error).replace(str(path), "it").partition("\n")[0]
             raise InvalidDataError(f"it is damaged, or newer than the package ncu-report ({cause})") from None
 
 
 def _read(report: Any) -> Kernels:
-    from perfloom.formats.ncu.assembly import DEVICE_NAME, assemble
-    from perfloom.formats.ncu.source_lines import weights_by_line
+    from perfloom.formats.ncu.assembly import assemble
 
     launches, values, facts = [], [], {}
     lines: dict[str, list[dict[str, Any]]] = {}
     for launch, action in enumerate(_actions(report)):
-        name = action.name(action.NameBase_DEMANGLED)
+        name = valid_text(action.name(action.NameBase_DEMANGLED))
         if not name:
             raise InvalidDataError("it is cut short or damaged")
         major, minor = (
             _value(action, f"device__attribute_compute_capability_{it}") for it in ("major", "minor")
         )
-        launches.append((launch, name, _label(action), 0, major and major + minor / 10))
+        capability = major + minor / 10 if isinstance(major, int) and isinstance(minor, int) else None
+        launches.append((launch, name, _label(action), 0, capability))
         values += [(launch, *pair) for pair in _values(action)]
-        facts["device"] = _value(action, DEVICE_NAME)
+        facts["device"] = valid_text(str(_value(action, DEVICE_NAME) or ""))
         if name not in lines:
             lines[name] = [{"name": name, **row} for row in weights_by_line(action)]
     if not launches:
@@ -109,5 +103,5 @@ def _label(action: Any) -> str | None:
     state = action.nvtx_state()
     for domain in map(state.domain_by_id, state.domains()) if state else ():
         if ranges := domain.push_pop_ranges() or domain.start_end_ranges():
-            return str(ranges[-1])
+            return valid_text(str(ranges[-1]))
     return None

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
+from perfloom.formats.source import decode_name
+
 _STALLED = "smsp__pcsamp_warps_issue_stalled_"
 # Each weight is a sum of metrics, with these factors.
 _SUMS = {
@@ -39,11 +41,16 @@ def weights_by_line(action: Any) -> list[dict[str, Any]]:
             continue
         code = action.sass_by_pc(address) or ""
         weights.update({kind: executed.get(address, 0) for kind, it in _OPCODES.items() if it.search(code)})
-        by_line[place.file_name(), place.line()].update(weights)
+        by_line[valid_text(place.file_name()), place.line()].update(weights)
     return [
         {"file": file, "line": line, **{name: float(value) for name, value in weights.items()}}
         for (file, line), weights in by_line.items()
     ]
+
+
+def valid_text(text: str) -> str:
+    """The library gives bytes that are not UTF-8 as lone surrogates."""
+    return decode_name(text.encode(errors="surrogateescape"))
 
 
 def _instances(action: Any, name: str) -> dict[int, int]:

@@ -5,30 +5,33 @@ import re
 import polars as pl
 
 from perfloom.errors import InvalidDataError
+from perfloom.formats.ncu.vocabulary import DEVICE_NAME
 from perfloom.formats.source import Source
 from perfloom.model.kernels import Kernels
 
 _SIZES = r"\(\d+, \d+, \d+\)"
+_SERIES = r"(?:, Series ID \d+)?(?:, Combination \d+)?"  # of a profile series
 _LAUNCH_END = re.compile(
     rf"(?: (?P<grid>{_SIZES})x(?P<block>{_SIZES})|, \d{{4}}-\S+ [\d:]+|, Block Size \d+, Grid Size \d+)?"
-    r"(?:, Context \d+(?: \([^()]*\))?, Stream \d+)?(?:, Device \d+)?(?:, CC (?P<capability>[\d.]+))?"
-    r"(?:, Invocations (?P<count>[\d.,]+))?$"
+    rf"(?:, Context \d+(?: \([^()]*\))?, Stream \d+)?{_SERIES}(?:, Device \d+)?"
+    rf"(?:, CC (?P<capability>\d+[.,]\d+))?{_SERIES}(?:, Invocations (?P<count>[\d.,]+))?$"
 )
-_MAY_BE_LAUNCH = re.compile(r", (?:Stream \d+|Invocations [\d.,]+)(?:, Device \d+)?(?:, CC [\d.]+)?$")
-_SIGNATURE = re.compile(
-    r", (?:Stream \d+|Invocations \d)[^\n]*\n(?:.*\n){0,400}? *(?:Section: |Metric Name |-{20})"
+_MAY_BE_LAUNCH = re.compile(
+    rf", (?:Stream \d+|Invocations [\d.,]+){_SERIES}(?:, Device \d+)?(?:, CC \d+[.,]\d+)?{_SERIES}$"
 )
+_FIRST_LAUNCH = re.compile(r", (?:Stream|Invocations) \d")
+_TABLE = re.compile(r"\n *+(?:Section: |Metric Name |-{20})")
 _PROFILER = re.compile(r"^==(?:PROF|WARNING|ERROR)== ", re.MULTILINE)
 _FAILED = re.compile(r"^==(?:WARNING|ERROR)== .*(?:No kernels were profiled|ERR_NVGPU)", re.MULTILINE)
-_PROCESS = re.compile(r"\[\d+\] \S.*@\S+$")
+_PROCESS = re.compile(r"\[\d+\] .*@[^\s@]++$")
 _REMARK = re.compile(r"(?:OPT|WRN|INF|ERR) {2,}")
 _RANGE = re.compile(r"<\d+,(.*)>$")
 # The widest label, unit and value have one space between them, and some locales put one into a number.
 _ROW = re.compile(
-    r"(?P<label>\S+(?: \S+)*?)\s+(?:(?P<unit>%|(?:[KMGT]i?(?=byte|hz|B))?(?:[a-z]+|Hz|B)(?:/[A-Za-z]+)*)\s+)?"
+    r"(?P<label>\S++(?: \S++)*?)\s++"
+    r"(?:(?P<unit>%|(?:[KMGT]i?(?=byte|hz|B))?(?:[a-z]+|Hz|B)(?:/[A-Za-z]+)*)\s+)?"
     r"(?P<value>[-+]?\d[\d\s.,'\u2019eE+-]*(?:[({].*)?)"
 )
-_DEVICE = "device__attribute_display_name"
 _LONGEST_ROW = 400
 _LONGEST_END = 200
 _LOOKED_THROUGH = 2**26
@@ -43,7 +46,7 @@ def profiled_text(source: Source) -> str:
 
 def sniff(source: Source) -> bool:
     text = profiled_text(source)
-    if (", Stream " in text or ", Invocations " in text) and _SIGNATURE.search(text):
+    if (launch := _FIRST_LAUNCH.search(text)) and _TABLE.search(text, launch.end()):
         return True
     return "==" in text and _FAILED.search(text) is not None
 
@@ -122,8 +125,13 @@ class _Page:
             self.remarks.append((launch, [text]))
 
     def _value(self, launch: int, text: str) -> None:
-        if text.startswith(_DEVICE):
-            self.values.append((launch, _DEVICE, "", text.removeprefix(_DEVICE).strip()))
+        if text.startswith(DEVICE_NAME):
+            self.values.append((launch, DEVICE_NAME, "", text.removeprefix(DEVICE_NAME).strip()))
+        elif self.values and self.values[-1][:2] == (launch, DEVICE_NAME) and "__" not in text:
+            # The name goes on in the next line if it is wider than its column.
+            name = f"{self.values[-1][3]} {text}"[:_LONGEST_ROW]
+            self.values[-1] = (launch, DEVICE_NAME, "", name)
         elif row := _ROW.fullmatch(text[:_LONGEST_ROW]):
-            value = row["value"].split()[-1] if self._columns > 1 else row["value"]
+            # Only a plain space parts a summary's columns. Others may be within a number.
+            value = row["value"].rpartition(" ")[2] if self._columns > 1 else row["value"]
             self.values.append((launch, row["label"], row["unit"] or "", value))

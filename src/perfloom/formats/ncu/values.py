@@ -15,6 +15,7 @@ _FACTORS: dict[str, float] = {
     },
     "%": 0.01,
 }
+_LARGEST = 1e30  # so that no product or ratio of a few values overflows
 _ABSENT = r"(?i)^(?:\(!\) *)?(?:n/?a|nan|-?inf|no data|<null>|-)?$"
 
 
@@ -59,4 +60,7 @@ def numbers(texts: pl.Series, mark: str | None, metrics: pl.Series) -> pl.Series
     if (bad := values.is_null() & ~texts.str.strip_chars().str.contains(_ABSENT)).any():
         row = bad.arg_true()[0]
         raise InvalidDataError(f"the value {texts[row][:40]!r} of {metrics[row]} is not a number")
+    if (odd := (values != 0) & ~values.abs().is_between(1 / _LARGEST, _LARGEST)).any():
+        row = odd.arg_true()[0]
+        raise InvalidDataError(f"the value {texts[row][:40]!r} of {metrics[row]} is out of range")
     return values

@@ -2,6 +2,7 @@
 
 import re
 
+DEVICE_NAME = "device__attribute_display_name"
 ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
 ACTIVE = ".avg.pct_of_peak_sustained_active"
 
@@ -52,12 +53,11 @@ _LABELS = {
 }
 _METRIC_OF = {label: metric for metric, labels in _LABELS.items() for label in labels.split("|")}
 # `--print-metric-name label-name` prints both.
-_WITH_LABEL = re.compile(r"[^\s()]+__[^\s()]+")
+_WORD = re.compile(r"[^\s()]+")
 
 
 def metric_name(label: str, unit: str) -> str:
     label = label.strip()
     if label == "Memory Throughput" and "/" in unit:
         return "dram__bytes.sum.per_second"
-    named = _WITH_LABEL.search(label)
-    return named[0] if named else _METRIC_OF.get(label, label)
+    return next((word for word in _WORD.findall(label) if "__" in word), _METRIC_OF.get(label, label))

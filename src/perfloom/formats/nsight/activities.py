@@ -21,24 +21,23 @@ from perfloom.model.frames import Kind
 _ON_GPU = "start end globalPid deviceId streamId correlationId"
 _BACKTRACE = 67  # the class of a second row for a call whose stack was sampled
 _ASKED_FOR = 1  # the cause of a migration of unified memory that the program requested
-_MARKS, _NESTED_RANGES, _FREE_RANGES = (34, 69), (59, 70), (60, 71)
+_MARKS, _NESTED_RANGES, _FREE_RANGES = (34, 65), (59, 70), (60, 71)
 
-_DIRECTIONS = dict(
-    enumerate(
-        (
-            *(
-                "Unknown",
-                "Host-to-Device",
-                "Device-to-Host",
-                "Host-to-Array",
-                "Array-to-Host",
-                "Array-to-Array",
-            ),
-            *("Array-to-Device", "Device-to-Array", "Device-to-Device", "Host-to-Host", "Peer-to-Peer"),
-            *("Unified Host-to-Device", "Unified Device-to-Host", "Unified Device-to-Device"),
-        )
-    )
-)
+_DIRECTIONS = {
+    1: "Host-to-Device",
+    2: "Device-to-Host",
+    3: "Host-to-Array",
+    4: "Array-to-Host",
+    5: "Array-to-Array",
+    6: "Array-to-Device",
+    7: "Device-to-Array",
+    8: "Device-to-Device",
+    9: "Host-to-Host",
+    10: "Peer-to-Peer",
+    11: "Unified Host-to-Device",
+    12: "Unified Device-to-Host",
+    13: "Unified Device-to-Device",
+}
 _MEMORIES = dict(
     enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"))
 )
@@ -70,7 +69,7 @@ def add_gpu_work(database: Database, capture: Capture) -> None:
         "KERNEL",
         f"demangledName shortName {sizes} registersPerThread staticSharedMemory dynamicSharedMemory",
         Kind.KERNEL,
-        name=pl.coalesce(database.text("demangledName"), database.text("shortName")),
+        name=pl.coalesce(database.whole_text("demangledName"), database.whole_text("shortName")),
         grid=triple(*sizes.split()[:3]),
         block=triple(*sizes.split()[3:]),
         **{
@@ -140,14 +139,14 @@ def add_os_calls(database: Database, capture: Capture) -> None:
         ]
 
     # Launchers and shells have only OS calls, and are no part of the program.
-    processes = sorted({*capture.processes, *(process for process, _ in _nvtx_threads(database, "1"))})
+    processes = sorted({*capture.processes, *(process for process, _ in _nvtx_threads(database))})
     for calls in _calls(database, "OSRT_API"):
         calls = calls.drop_nulls("start").filter(pl.col("process").is_in(processes) | (not processes))
         start, outside = calls["start"].to_numpy(), np.ones(calls.height, bool)
         for track in (capture.tracks_of("thread", calls), capture.tracks_of("calls", calls)):
-            for each in np.unique(track).tolist():
-                starts, ends = reach(each)
-                rows = track == each
+            order = np.argsort(track)
+            for rows in np.split(order, np.flatnonzero(np.diff(track[order])) + 1) if len(track) else ():
+                starts, ends = reach(int(track[rows[0]]))
                 outside[rows] &= ends[np.searchsorted(starts, start[rows], "right")] <= start[rows]
         blocks = pl.col("name").str.contains(_BLOCKING)
         kind = pl.when(blocks).then(of_kind(Kind.IDLE)).otherwise(of_kind(Kind.FUNCTION))
@@ -160,9 +159,9 @@ def add_library_calls(database: Database, capture: Capture) -> None:
             capture.add("calls", calls.with_columns(kind=of_kind(Kind.API)))
 
 
-def add_nvtx(database: Database, capture: Capture) -> int:
-    """Returns how many ranges were still open when the recording stopped. They end there."""
-    stop, left_open = database.read("ANALYSIS_DETAILS", "duration")["duration"].max(), 0
+def add_nvtx(database: Database, capture: Capture, stop: int | None) -> int:
+    """Returns how many ranges were still open at `stop`, the end of the recording. They end there."""
+    left_open = 0
     payloads = "int64Value uint64Value int32Value uint32Value doubleValue:REAL floatValue:REAL"
     for batch in database.batches(
         "NVTX_EVENTS", f"start end globalTid eventType text:TEXT textId {payloads}"
@@ -192,9 +191,10 @@ def annotated_threads(database: Database) -> set[tuple[int, int]]:
     return _nvtx_threads(database, f"eventType IN {_NESTED_RANGES}")
 
 
-def _nvtx_threads(database: Database, where: str) -> set[tuple[int, int]]:
-    firsts = f"rowid IN (SELECT min(rowid) FROM NVTX_EVENTS WHERE {where} GROUP BY globalTid)"
-    return set(database.read("NVTX_EVENTS", "globalTid", firsts).select(**THREAD).iter_rows())
+def _nvtx_threads(database: Database, where: str = "1") -> set[tuple[int, int]]:
+    return set(
+        database.read("NVTX_EVENTS", "globalTid eventType", where, distinct=True).select(**THREAD).rows()
+    )
 
 
 def _calls(database: Database, table: str) -> Iterator[pl.DataFrame]:

@@ -16,6 +16,7 @@ from perfloom.formats.nsight.timeline import Capture, number_processes
 from perfloom.formats.source import Source
 from perfloom.formats.tracks.layout import assemble, missing_ranks
 from perfloom.formats.tracks.store import TrackStore
+from perfloom.limits import MOST_LOCATIONS
 from perfloom.model.origin import Origin
 from perfloom.model.trace import Trace
 
@@ -36,7 +37,7 @@ def read_exports(sources: Sequence[Source]) -> Trace:
             activities.add_synchronisations(database, capture)
             activities.add_os_calls(database, capture)
             activities.add_library_calls(database, capture)
-            left_open += activities.add_nvtx(database, capture)
+            left_open += activities.add_nvtx(database, capture, _stop(database))
             if not capture.rows:
                 raise InvalidDataError(
                     "it has no CUDA, NVTX, MPI or OS events; record with 'nsys profile -t cuda,nvtx'"
@@ -77,14 +78,26 @@ def _capture(database: Database, store: TrackStore, source: Source) -> Capture:
     )
 
 
+def _stop(database: Database) -> int | None:
+    """The end of the recording, which `--ts-shift` and `--ts-normalize` move with all events."""
+    durations = database.read("ANALYSIS_DETAILS", "duration")["duration"].drop_nulls()
+    shift = _setting(database, "META_DATA_EXPORT", "EXPORT_CONFIG_TIME_SHIFT") or "0"
+    if durations.is_empty() or not re.fullmatch("-?[0-9]{1,19}", shift):
+        return None
+    stop = int(durations[0]) + int(shift)
+    return stop if abs(stop) < 2**63 else None
+
+
 def _mpi_ranks(database: Database) -> dict[int, int]:
     """By process. Older exports only name a rank's main thread after it."""
     ranks = database.read("MPI_RANKS", "globalTid rank").select(THREAD["process"], "rank")
     if ranks.is_empty():
-        names = database.read("NVTX_EVENTS", "globalTid text:TEXT", where=f"eventType = {_THREAD_NAME}")
+        names = database.read(
+            "NVTX_EVENTS", "globalTid eventType text:TEXT", where=f"eventType = {_THREAD_NAME}"
+        )
         rank = pl.col("text").str.extract(r"^MPI Rank ([0-9]{1,7})$").cast(pl.Int64)
         ranks = names.select(THREAD["process"], rank=rank)
-    return dict(ranks.filter(pl.col("rank").is_between(0, 2**24)).iter_rows())
+    return dict(ranks.filter(pl.col("rank").is_between(0, MOST_LOCATIONS, "left")).iter_rows())
 
 
 def _launched_as(database: Database, source: Source) -> int | None:

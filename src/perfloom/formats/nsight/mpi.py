@@ -11,6 +11,7 @@ from perfloom.formats.nsight.activities import THREAD
 from perfloom.formats.nsight.database import Database
 from perfloom.formats.nsight.timeline import Capture, of_kind
 from perfloom.formats.tracks.store import TRANSFER, Direction, TrackStore
+from perfloom.limits import MOST_LOCATIONS, check_count
 from perfloom.model.definitions import Communicator
 from perfloom.model.frames import Kind
 from perfloom.model.part import COLLECTIVE_OPERATIONS
@@ -18,7 +19,8 @@ from perfloom.model.part import COLLECTIVE_OPERATIONS
 _TABLES = ("P2P", "COLLECTIVES", "START_WAIT", "OTHER")
 _COLUMNS = "start end globalTid textId commHandle tag remoteRank rootRank size recvSize requestHandle"
 _GROUP = ["groupRoot", "groupRootUid", "members"]
-_MOST_RANKS = 2**24
+_LONGEST_CALL = 64
+_MOST_MEMBERS = 4 * MOST_LOCATIONS  # of all communicators together
 
 
 class MpiRecords(NamedTuple):
@@ -32,7 +34,9 @@ def add_mpi_calls(database: Database, capture: Capture) -> MpiRecords:
         database.read(f"MPI_{name}_EVENTS", _COLUMNS).with_columns(table=pl.lit(name)) for name in _TABLES
     ]
     rows = pl.concat(tables).with_columns(
-        **THREAD, name=database.text("textId").fill_null("MPI"), end=pl.coalesce("end", "start")
+        **THREAD,
+        name=database.text("textId", _LONGEST_CALL).fill_null("MPI"),
+        end=pl.coalesce("end", "start"),
     )
     # A call has a row for each request that it completes, and MPI_Sendrecv has one for each direction.
     call = ["process", "thread", "start", "name"]
@@ -124,7 +128,7 @@ def add_transfers(
     communicator, local = (transfers[name].fill_null(-1).to_numpy() for name in ("communicator", "local"))
     sizes = np.array([*(len(each.ranks) for each in communicators), 0])
     known = (local >= 0) & (local < sizes[communicator])
-    all_ranks = np.concatenate([*(each.ranks for each in communicators), [-1]])
+    all_ranks = np.concatenate([*(each.ranks for each in communicators), np.array([-1], np.int32)])
     peer = all_ranks[np.where(known, (np.cumsum(sizes) - sizes)[communicator] + local, -1)]
 
     table = np.empty(transfers.height, TRANSFER)
@@ -141,6 +145,7 @@ def add_transfers(
 
 def _assumed_world(transfers: pl.DataFrame) -> pl.DataFrame:
     size = transfers.select(pl.max_horizontal("rank", "local").max()).item() + 1
+    check_count(size, MOST_LOCATIONS, "ranks")
     return (
         transfers.unique("rank", keep="first")
         .select("rank", "commHandle", timestamp="start", localRank="rank", members=pl.lit(size))
@@ -151,11 +156,9 @@ def _assumed_world(transfers: pl.DataFrame) -> pl.DataFrame:
 def _communicators(members: pl.DataFrame) -> tuple[pl.DataFrame, list[Communicator]]:
     """Each is known by its root, and by its number among that root's. The predefined ones have no root."""
     groups = members.group_by(_GROUP).agg("localRank", "rank").sort(_GROUP, descending=[False, False, True])
-    if (
-        not all(0 < size <= _MOST_RANKS for size in groups["members"])
-        or groups["members"].sum() > 4 * _MOST_RANKS
-    ):
-        raise InvalidDataError("a communicator has an impossible size")
+    for size in groups["members"]:
+        check_count(size, MOST_LOCATIONS, "ranks in a communicator")
+    check_count(int(groups["members"].sum()), _MOST_MEMBERS, "members of communicators")
     communicators: list[Communicator] = []
     for root, _, size, local, rank in groups.iter_rows():
         if root is None and not communicators:
@@ -163,7 +166,7 @@ def _communicators(members: pl.DataFrame) -> tuple[pl.DataFrame, list[Communicat
         elif root is None and size == 1:
             communicators.append(Communicator("MPI_COMM_SELF", np.empty(0, np.int32)))
         else:
-            if not (0 <= min(local) <= max(local) < size and 0 <= min(rank) <= max(rank) < _MOST_RANKS):
+            if not (0 <= min(local) <= max(local) < size and 0 <= min(rank) <= max(rank) < MOST_LOCATIONS):
                 raise InvalidDataError("a communicator has a member that does not fit in it")
             ranks = np.full(size, -1, np.int32)
             ranks[local] = rank

@@ -18,24 +18,29 @@ from perfloom.formats.nsight.timeline import (
 from perfloom.formats.source import Source
 from perfloom.formats.tracks.layout import assemble
 from perfloom.formats.tracks.store import TrackStore
+from perfloom.limits import MOST_LOCATIONS
 from perfloom.model.frames import Kind
 from perfloom.model.origin import Origin
 from perfloom.model.trace import Trace
+from perfloom.model.units import format_seconds
 
 _MEGABYTE = 1e6
+_HARMLESS_ROUNDING_NS = 1000
 
 
 def read_reports(sources: Sequence[Source]) -> Trace:
-    tables = _tables(sources)
-    capture, warnings = Capture(TrackStore(), ""), []
+    capture, warnings = Capture(TrackStore(), ""), list[str]()
+    tables = _tables(sources, warnings)
     if (mpi := tables.get("mpi")) is not None:
-        capture.ranks = dict(
-            mpi.filter(pl.col("rank").is_between(0, 2**24)).select("process", "rank").iter_rows()
-        )
+        ranked = mpi.filter(pl.col("rank").is_between(0, MOST_LOCATIONS, "left"))
+        capture.ranks = dict(ranked.select("process", "rank").iter_rows())
         tables["mpi"] = mpi.drop("rank")
     # Two of the reports repeat a part of what others hold.
     if "ranges" in tables:
         tables.pop("projections", None)
+    elif (projections := tables.get("projections")) is not None:
+        capture.add("ranges", projections.filter("free").drop("free"))
+        tables["projections"] = projections.filter(~pl.col("free")).drop("free")
     if (launches := tables.pop("launches", None)) is not None and not {"gpu", "api"} <= tables.keys():
         _split_launches(launches, tables)
     gpu = tables.pop("gpu", None)
@@ -57,8 +62,9 @@ def read_reports(sources: Sequence[Source]) -> Trace:
     )
 
 
-def _tables(sources: Sequence[Source]) -> dict[str, pl.DataFrame]:
+def _tables(sources: Sequence[Source], warnings: list[str]) -> dict[str, pl.DataFrame]:
     tables: dict[str, pl.DataFrame] = {}
+    rounding = 1
     for source in sources:
         try:
             for section in find_sections(source.text()):
@@ -67,15 +73,20 @@ def _tables(sources: Sequence[Source]) -> dict[str, pl.DataFrame]:
                         "it holds the same report twice; keep each run in a file of its own"
                     )
                 tables[section.report] = _EVENTS[section.report](section)
+                rounding = max(rounding, section.rounding)
         except InvalidDataError as error:
             raise InputError(source.path, str(error)) from error
+    if rounding > _HARMLESS_ROUNDING_NS:
+        step = format_seconds(rounding / 1e9)
+        warnings.append(f"its times are rounded to {step}; run 'nsys stats' without --timeunit")
     return tables
 
 
 def _split_launches(launches: pl.DataFrame, tables: dict[str, pl.DataFrame]) -> None:
     """A graph's kernels repeat their call. The ids made up here must not meet those of another report."""
     call = ["process", "thread", "start", "end", "name"]
-    launches = launches.with_columns(correlation=-pl.int_range(1, pl.len() + 1).min().over(call))
+    launches = launches.with_columns(correlation=-pl.int_range(1, pl.len() + 1))
+    launches = launches.with_columns(pl.col("correlation").max().over(call))
     tables.setdefault(
         "api", launches.select(*call, "correlation", kind=of_kind(Kind.API)).unique(maintain_order=True)
     )
@@ -131,7 +142,9 @@ def _ranges(section: Section) -> pl.DataFrame:
 
 
 def _projections(section: Section) -> pl.DataFrame:
-    return _named_ranges(_on_thread(section, "orig start", "orig duration", "name"))
+    """Ranges that were started and ended, not pushed and popped, are `free` to overlap."""
+    free = section.texts("style").eq_missing("StartEnd")
+    return _named_ranges(_on_thread(section, "orig start", "orig duration", "name", free=free))
 
 
 def _launches(section: Section) -> pl.DataFrame:

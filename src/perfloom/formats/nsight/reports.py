@@ -7,12 +7,12 @@ from perfloom.formats.nsight.sections import find_headers
 from perfloom.formats.source import Source
 from perfloom.model.trace import Trace
 
-# `nsys stats -o RUN` writes RUN_REPORT.csv for each report.
-_FILE_NAME = re.compile(r"(.*?)_?(?:cuda|gpu|nvtx|mpi|kern)[a-z_]*trace\.[ct]sv(?:\.\w+)?")
+# `nsys stats -o RUN` writes RUN_REPORT.csv for each report, or RUN_REPORT_ARGUMENTS.csv.
+_FILE_NAME = re.compile(r"(.*?)_?(?:cuda|gpu|nvtx|mpi|kern)[a-z_]*trace[-\w]*\.[ct]sv(?:\.\w+)?")
 
 
 def sniff(source: Source) -> bool:
-    return "start" in source.head_text.lower() and any(find_headers(source.head_text))
+    return any(find_headers(source.head_text))
 
 
 def read(source: Source) -> Trace:
@@ -35,7 +35,7 @@ def read_folder(folder: Path) -> Trace:
 
 def _reports(folder: Path) -> dict[Source, str]:
     """Each with the name of its run."""
-    named = {Source(path): _FILE_NAME.fullmatch(path.name) for path in sorted(folder.glob("[!.]*trace.*"))}
+    named = {Source(path): _FILE_NAME.fullmatch(path.name) for path in sorted(folder.glob("[!.]*trace*.*"))}
     return {
         source: found[1]
         for source, found in named.items()

@@ -9,6 +9,7 @@ import polars as pl
 
 from perfloom.errors import InvalidDataError
 from perfloom.formats.numbers import parse_numbers
+from perfloom.formats.tool_csv import read_cells
 from perfloom.model import units
 
 # A report is told by its columns, in lower case and without their units.
@@ -30,68 +31,82 @@ _REPORTS = {
     "projections": {"name", "orig start", "orig duration", "pid", "tid"},
     "ranges": {"start", "end", "name", "pid", "tid"},
 }
-_HEADER = re.compile(r"^[^\n]{0,300}?\bStart ?\([^\n]{0,1000}$", re.MULTILINE | re.IGNORECASE)
-_HEADING = re.compile(r"(.*?)\s*(?:\(([^()]*)\))?")
-_CHATTER = re.compile(r"^(?:Processing \[|SKIPPED: |Generating | ?\*\* )", re.MULTILINE)
+_TIME_HEADING = re.compile(r"start ?\(", re.IGNORECASE)
+_LONGEST_HEADER = 2000
+_CHATTER = re.compile(
+    r"^(?:Processing \[|Running \[|SKIPPED: |Generating SQLite |Using .* for SQL | ?\*\* )", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
 class Header:
     report: str
-    separator: str
+    separator: str | None  # None in the formats "column" and "table"
     units: dict[str, str | None]  # by column
     start: int
     end: int
 
 
 def find_headers(text: str) -> Iterator[Header]:
-    for line in _HEADER.finditer(text):
-        separator = max(",;\t|", key=line[0].count)
-        cells = [cell.strip(' "') for cell in line[0].split(separator)]
-        headings = filter(None, map(_HEADING.fullmatch, cells))
+    end = 0
+    while found := _TIME_HEADING.search(text, end):
+        start, end = text.rfind("\n", 0, found.start()) + 1, text.find("\n", found.end()) + 1 or len(text)
+        if end - start > _LONGEST_HEADER:
+            continue
+        line = text[start:end]
+        separator = max(" ,;\t|", key=lambda each: line.count(each) if each != " " else 0)
         stated: dict[str, str | None] = {}
-        for at, found in enumerate(headings):
-            name = found[1].lower()
-            stated[name if name not in stated else f"{name} {at}"] = found[2]
+        for at, cell in enumerate(re.split("  +" if separator == " " else re.escape(separator), line)):
+            name, _, unit = cell.strip(' "\n').partition("(")
+            name = name.strip().lower()
+            stated[name if name not in stated else f"{name}({at})"] = unit.removesuffix(")") or None
         if report := next((name for name, needed in _REPORTS.items() if needed <= stated.keys()), None):
-            yield Header(report, separator, stated, line.start(), line.end() + 1)
+            is_for_reading = separator == " " or line.startswith("|")
+            yield Header(report, None if is_for_reading else separator, stated, start, end)
 
 
 def find_sections(text: str) -> Iterator["Section"]:
     headers = list(find_headers(text))
-    for header, following in zip(headers, [*(each.start for each in headers[1:]), len(text)], strict=True):
+    for header, following in zip(headers, [*(each.start for each in headers), len(text)][1:], strict=True):
         chatter = _CHATTER.search(text, header.end, following)
         body = text[header.end : chatter.start() if chatter else following]
         yield Section(header, body, text.count("\n", 0, header.end) + 1)
 
 
+def _with_quotes_escaped(body: str, separator: str) -> str:
+    """nsys puts a cell in quotes if it holds a comma, but does not double the quotes within it."""
+    mark = re.escape(separator)
+    stray = re.compile(rf'"(?<=[^{mark}\n"]")[^{mark}\n"]')
+    cell = re.compile(rf'(?<![^{mark}])(?:"(.*?)(?:"(?={mark}|$)|$)|([^{mark}]+))')
+
+    def quoted(found: re.Match[str]) -> str:
+        return '"' + (found[1] or found[2] or "").replace('"', '""') + '"'
+
+    if not stray.search(body):
+        return body
+    return "\n".join(cell.sub(quoted, line) if stray.search(line) else line for line in body.split("\n"))
+
+
 class Section:
     def __init__(self, header: Header, body: str, first_line: int) -> None:
+        if header.separator is None:
+            raise InvalidDataError("it is laid out for reading, which clips names; run 'nsys stats -f csv'")
         self.report, self._units = header.report, header.units
-        try:
-            cells = pl.read_csv(
-                body.encode(),
-                has_header=False,
-                separator=header.separator,
-                schema=dict.fromkeys(header.units, pl.String),
-                raise_if_empty=False,
-                missing_columns="insert",
-            )
-        except pl.exceptions.PolarsError as error:
-            raise InvalidDataError(
-                f"its table is cut short or damaged ({str(error).splitlines()[0][:120]})"
-            ) from None
+        self.rounding = 1  # of the coarsest times that were asked for, in nanoseconds
+        rows = _with_quotes_escaped(body, header.separator).encode()
+        cells = read_cells(rows, header.separator, len(header.units))
         cells = cells.select(pl.all().str.strip_chars().replace("", None))
-        filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        self._cells, self._lines = cells.filter(filled), filled.arg_true() + first_line
+        is_remark = pl.first().str.starts_with("#") & pl.nth(1).is_null()
+        is_row = pl.any_horizontal(pl.all().is_not_null()) & ~is_remark.fill_null(False)
+        filled = cells.select(is_row).to_series()
+        self._cells = dict(zip(header.units, cells.filter(filled), strict=True))
+        self._lines = filled.arg_true() + first_line
 
     def __len__(self) -> int:
-        return self._cells.height
+        return len(self._lines)
 
     def texts(self, column: str, *, needed: bool = False) -> pl.Series:
-        cells = self._cells.get_column(
-            column, default=pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        )
+        cells = self._cells.get(column, pl.repeat(None, len(self), dtype=pl.String, eager=True))
         if needed:
             self._refuse(cells.is_null(), f"the {column!r} column is empty; the file may be cut short")
         return cells
@@ -112,7 +127,10 @@ class Section:
             texts.str.contains(r"^\d(?:[.,]\d{0,5})?[eE]\+"),
             "a spreadsheet has rounded this time; use the file as nsys wrote it",
         )
-        return self._scaled(column, texts, round(factor * 1e9))
+        scale = round(factor * 1e9)
+        if scale > 1 and (decimals := texts.str.extract("[.,]([0-9]{1,9})").str.len_bytes()).count():
+            self.rounding = max(self.rounding, scale // 10 ** decimals.drop_nulls().sort()[-1])
+        return self._scaled(column, texts, scale)
 
     def sizes(self, column: str) -> pl.Series:
         """In bytes, or bytes a second. Null where the unit is unknown."""
@@ -128,7 +146,7 @@ class Section:
             grouped = texts.str.contains(r"^-?[1-9]\d{0,2}(?:[.,]\d{3})+$")
             if (grouped | texts.str.contains(r"^-?\d{1,3}$")).all():
                 texts = texts.str.replace_all("[.,]", "")
-        values = pl.Series(parse_numbers(texts, self._lines) * factor).round().cast(pl.Int64, strict=False)
+        values = (pl.Series(parse_numbers(texts, self._lines)) * factor).round().cast(pl.Int64, strict=False)
         self._refuse(values.is_null() & texts.is_not_null(), f"the {column!r} column is out of range")
         return values
 

@@ -1,9 +1,11 @@
 """The CSV files of rocprof, rocprofv2, rocprofv3 and rocprof-compute, alone or as the folder of one run."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from perfloom.errors import InvalidDataError
+from perfloom.errors import InputError, InvalidDataError
 from perfloom.formats.rocprof.headers import Header, header_of
 from perfloom.formats.source import Source
 from perfloom.model.kernels import Kernels
@@ -45,17 +47,23 @@ def read_folder(folder: Path) -> Kernels:
 
 
 def _files(folder: Path) -> dict[Source, Header]:
-    paths = [path for path in sorted(folder.iterdir()) if _CSV.fullmatch(path.name) and path.is_file()]
-    if len(paths) > _MOST_FILES:  # not one run, so only what describes the device is of use
-        paths = [path for path in paths if re.search("sysinfo|agent_info|pmc_perf.csv", path.name)]
-    headers = {source: header_of(source) for source in map(Source, paths)}
-    return {source: header for source, header in headers.items() if header}
+    names = sorted(filter(_CSV.fullmatch, os.listdir(folder)))  # noqa: PTH208 (a folder may have thousands)
+    if len(names) > _MOST_FILES:  # not one run, so only what describes the device is of use
+        names = [name for name in names if name.startswith("pmc_perf.csv")] + [
+            name for name in names if "sysinfo" in name or "agent_info" in name
+        ][:1]
+    files = {}
+    for source in (Source(folder / name) for name in names):
+        with suppress(InputError):  # a neighbour that cannot be read is met again on its own
+            if source.path.is_file() and (header := header_of(source)):
+                files[source] = header
+    return files
 
 
 def _passes(folder: Path, files: dict[Source, Header]) -> list[Source]:
     """rocprof-compute keeps each pass beside the file in which it has joined them."""
     sources = [source for source, header in files.items() if header.holds_kernels]
     joined = [source for source in sources if source.plain_path == folder / "pmc_perf.csv"]
-    if joined and "Start_Timestamp" not in files[joined[0]].columns:
+    if joined and "start" not in files[joined[0]].ours:
         joined += [source for source in sources if source.plain_path.name == "timestamps.csv"]
     return joined or sources

@@ -24,6 +24,7 @@ _DEVICE = {
     "device engines": (1, "se_per_gpu numSE Num_Shader_Banks"),
     "device dies": (1, "num_xcd Num_Xcc"),
     "device channels": (1, "total_l2_chan L2Banks"),
+    "device shared": (1024, "Lds_Size_In_Kb"),
     "dram_peak": (1e9, "hbm_bw hbmBW"),
 }
 _AGENT_FACT = re.compile(r"^  (\w[^:\n]*): +([^(\n]*)", re.MULTILINE)
@@ -66,7 +67,7 @@ def read_run(sources: Sequence[Source], neighbours: Mapping[Source, Header]) -> 
 
 def _agents(folder: Path) -> list[dict[str, str]]:
     """From what rocminfo printed, which rocprof keeps beside its results."""
-    texts = [Source(path).text() for path in sorted(folder.glob("*.sysinfo.txt"))[:1]]
+    texts = [Source(path).text() for path in sorted(folder.glob("*.sysinfo.txt"))[:1] if path.is_file()]
     return [
         {_ROCMINFO.get(key, key): value.strip() for key, value in _AGENT_FACT.findall(agent)}
         for text in texts
@@ -87,7 +88,7 @@ def _device(agents: Sequence[Mapping[str, str]]) -> tuple[dict[str, Any], dict[s
     device = {
         ours: float(text(names)) * factor
         for ours, (factor, names) in _DEVICE.items()
-        if re.fullmatch(r"\d{1,9}(?:\.\d+)?", text(names)) and float(text(names))
+        if re.fullmatch(r"\d{1,9}(?:\.\d{1,20})?", text(names)) and float(text(names))
     }
     architecture = text("gpu_arch gpu_soc name")
     if peak := _DRAM_PEAKS.get((architecture, int(device.get("processors", 0)))):

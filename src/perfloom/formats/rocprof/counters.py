@@ -43,9 +43,10 @@ def _launch() -> dict[str, pl.Expr]:
     registers = col("vector registers") + col("matrix registers").fill_null(0)
     waves = (col("block_threads") / lanes).ceil()
     by_registers = (_REGISTER_FILE // ((registers / 8).ceil() * 8).clip(8)) * _SIMDS // waves
+    shared = pl.coalesce("device shared", _LDS_BYTES)
     limits = {
         "blocks_by_registers": pl.when(col("device has one register file") == 1).then(by_registers),
-        "blocks_by_shared": pl.when(col("shared_bytes") > 0).then(_LDS_BYTES // col("shared_bytes")),
+        "blocks_by_shared": pl.when(col("shared_bytes") > 0).then(shared // col("shared_bytes")),
         "blocks_by_warps": col("device waves") // waves,
     }
     resident = pl.when(col("device waves").is_not_null()).then(pl.min_horizontal(limits.values()).clip(1))
