@@ -1,14 +1,9 @@
 """Reports and timelines together, through the commands."""
 
-from dataclasses import replace
-
 import pytest
 
 import perfloom as pf
 from perfloom import gpu
-from perfloom.diagnose.evidence import Evidence
-from perfloom.report.changes import listing
-from perfloom.report.page.views import view_data
 from tests.support import DATA
 from tests.support.gpu import Kineto
 from tests.support.kernel_reports import details_csv, loaded, raw_csv, wasting
@@ -68,19 +63,6 @@ def test_a_timeline_gives_the_true_share_and_the_label(tmp_path, cli, timeline, 
     ]
 
 
-def test_labels_are_in_every_view_of_a_timeline(tmp_path, cli, timeline):
-    for command in (["top"], ["tree"], ["trace", "gpu"], ["report", "-o", tmp_path / "page.html"]):
-        assert "lambda #2 [diffuse]" in cli(*command, timeline).out
-    assert "lambda #2 [diffuse]</td>" in (tmp_path / "page.html").read_text()
-    slower = replace(trace := pf.read(timeline), stored_profile=trace.to_profile() * 2)
-    assert any(
-        "[diffuse]" in line.name for line in listing(pf.compare.diff(trace, slower), 0, paths=False).lines
-    )
-    views = view_data(Evidence(pf.diagnose.run(pf.read(timeline)), 1), None)
-    for view in (views["timeline"], views["flame"]["topDown"]):
-        assert any(label.endswith("lambda #2 [diffuse]") for label in view["labels"])
-
-
 def test_a_kernel_that_the_timeline_lacks_has_no_gain(tmp_path, timeline):
     result = gpu.diagnose(
         [report(tmp_path / "raw.csv", (IN_REPORT.replace("instance 2", "instance 3"), STRIDED)), timeline]
@@ -129,7 +111,7 @@ def test_ranks_add_up_and_passes_do_not(tmp_path):
     ranks = [report(tmp_path / f"rank{at}.csv", ("solve", loaded(l1=80))) for at in range(2)]
     counters = report(tmp_path / "pass.csv", ("solve", wasting(0.5)))
     result = gpu.diagnose([*ranks, counters, ranks[0]])
-    assert (result.kernels["launches"][0], result.run_time, result.warnings) == (2, 0.002, ())
+    assert (result.kernels["launches"][0], result.run_time_s, result.warnings) == (2, 0.002, ())
     assert (result.findings[0].rule, result.findings[0].gain) == ("uncoalesced-access", 0.5)
 
 

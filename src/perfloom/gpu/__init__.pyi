@@ -1,4 +1,4 @@
-from .collecting import Missing as Missing
+from .collecting import MissingMetrics as MissingMetrics
 from .diagnosis import GpuDiagnosis as GpuDiagnosis
 from .diagnosis import diagnose as diagnose
 from .optimization.commands import Gate as Gate

@@ -26,7 +26,7 @@ _ALWAYS = ("SpeedOfLight", "LaunchStats", "Occupancy")  # they bound every gain
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingMetrics:
     """`command` has ./app for the program."""
 
     checks: tuple[str, ...]
@@ -41,6 +41,9 @@ class Missing:
         if len(self.checks) == len(_CHECKS):
             return f"There are no counters for {kernels}. To collect them:"
         return f"Metrics are missing to check {kernels} for: {', '.join(self.checks)}. To collect them:"
+
+
+Missing = MissingMetrics
 
 
 def lacking(kernel: Kernel | None) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 from perfloom.analysis.gpu_timeline import summarize
 from perfloom.errors import UsageError
 from perfloom.gpu import collecting, joining
-from perfloom.gpu.collecting import Missing
+from perfloom.gpu.collecting import MissingMetrics
 from perfloom.gpu.inputs import Input, refusal, sorted_inputs
 from perfloom.gpu.kernel_findings import Profiled, shapes_by_kernel
 from perfloom.gpu.kernel_rules import roofline
@@ -41,10 +41,14 @@ class GpuDiagnosis:
 
     kernels: pl.DataFrame
     findings: tuple[Finding, ...]  # largest gain first
-    run_time: float | None = None  # in seconds: the timeline's, or else the sum of the kernels
+    run_time_s: float | None = None  # the timeline's, or else the sum of the kernels
     has_timeline: bool = False
-    missing: Missing | None = None
+    missing: MissingMetrics | None = None
     warnings: tuple[str, ...] = ()
+
+    @property
+    def run_time(self) -> float | None:
+        return self.run_time_s
 
 
 def diagnose(
@@ -97,7 +101,7 @@ def diagnose_recordings(reports: Sequence[Kernels], trace: Trace | None) -> GpuD
             pl.DataFrame(positions, _POSITION, orient="row")
         ),
         findings=ranked(findings),
-        run_time=run.time
+        run_time_s=run.time
         if run
         else table.select(pl.when(~pl.col("total_s").has_nulls()).then(pl.col("total_s").sum())).item(),
         has_timeline=run is not None,
@@ -151,7 +155,7 @@ def _vendor(reports: Sequence[Kernels], trace: Trace | None) -> str:
     return "AMD" if trace and trace.frames["name"].str.contains(r"^hip[A-Z]").any() else "NVIDIA"
 
 
-def _missing(kernels: pl.DataFrame, profiled: dict[str, Profiled], vendor: str) -> Missing | None:
+def _missing(kernels: pl.DataFrame, profiled: dict[str, Profiled], vendor: str) -> MissingMetrics | None:
     costly = kernels.filter(pl.col("share").fill_null(1) >= _WORTH_PROFILING).head(_MOST_TO_PROFILE)
     lacking = {
         (name, short): checks
@@ -162,4 +166,4 @@ def _missing(kernels: pl.DataFrame, profiled: dict[str, Profiled], vendor: str) 
         return None
     names, shorts = zip(*lacking, strict=True)
     every = collecting.in_order({check for each in lacking.values() for check in each})
-    return Missing(every, shorts, collecting.command(vendor, names, every))
+    return MissingMetrics(every, shorts, collecting.command(vendor, names, every))

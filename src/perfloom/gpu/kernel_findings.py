@@ -1,6 +1,5 @@
 """From the causes in each kernel to findings on the whole run."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +11,15 @@ import polars as pl
 
 from perfloom.gpu.kernel_rules import causes_in, roofline
 from perfloom.gpu.kernel_rules.kernel import LEAST_EXCESS, LEAST_GAIN, Cause, Kernel
+from perfloom.gpu.libraries import is_library_file
 from perfloom.model.finding import Finding
 from perfloom.model.kernels import LOADS, MEASURES, SHAPE
-from perfloom.model.units import SECONDS, format_share, format_value
+from perfloom.model.units import format_seconds, format_share
 
 # A first launch that takes this many times as long as the others, and this much longer, was held up.
 _HELD_UP, _HELD_UP_S = 10, 1e-3
 _MAJOR_SHARE = 0.1  # of the run; such a kernel gets its roofline position if it has no fault
 _LONGEST_SYMBOL_SHOWN = 60
-_LIBRARY_FILE = re.compile(
-    r"^/usr/include/|/include/(?:crt|cuda|thrust|cub|desul|RAJA|camp)/|/(?:cuda[^/]*|[\w-]+-linux)/include/"
-    r"|/Kokkos_[^/]*$"
-)
 
 
 @dataclass(frozen=True)
@@ -98,7 +94,7 @@ class Profiled:
 
     def _line(self, weight: str) -> tuple[str | None, int | None]:
         """The user's line with most of the cause, or else with most of the time."""
-        own = [row for row in self.lines if not _LIBRARY_FILE.search(row["file"])]
+        own = [row for row in self.lines if not is_library_file(row["file"])]
         for column in (weight, "samples"):
             if rows := [row for row in own if row[column]]:
                 worst = max(rows, key=lambda row: row[column])
@@ -134,7 +130,7 @@ def _mean(measure: str) -> pl.Expr:
 
 
 def _first_launch(first: Kernel, usual: Kernel) -> Cause:
-    times = [format_value(kernel["time"], SECONDS) for kernel in (first, usual)]
+    times = [format_seconds(kernel["time"]) for kernel in (first, usual)]
     return Cause(
         rule="slow-first-launch",
         title="is far slower in its first launch",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
-from perfloom.gpu.timeline_rules.run import LEAST_GAIN, seconds
+from perfloom.gpu.timeline_rules.run import LEAST_GAIN
 from perfloom.model.finding import Finding
-from perfloom.model.units import format_count, format_share
+from perfloom.model.units import format_count, format_seconds, format_share
 
 _SMALL_SHARE = 0.1
 _LEAST_KERNELS = 3
@@ -56,7 +56,7 @@ def hot_kernels(kernels: pl.DataFrame, command: Callable[[Sequence[str]], str]) 
                 rule="gpu-hot-kernel",
                 title=f"{format_share(share)} of the run is spent in {what}",
                 where=_listed(group["short_name"].to_list()),
-                evidence=f"{format_count(launches, 'run')} in all, of {seconds(time / launches)} "
+                evidence=f"{format_count(launches, 'run')} in all, of {format_seconds(time / launches)} "
                 f"each{waits}. Without counters, the gain is for saving a fifth.",
                 advice=f"See which hardware limit is met: {command(group['name'].to_list())}",
                 gain=_FASTER * min(waited, 1),

@@ -1,5 +1,6 @@
 """From a model's reply to new texts, their bounds, and the patch."""
 
+import os
 import subprocess
 
 import pytest
@@ -90,6 +91,8 @@ def test_a_new_kernel_brings_its_helpers():
         (block("x[0]", "x[1]"), "no-edit", "in 2 places"),
         (block("", "x"), "no-edit", "empty"),
         (block(OLD, NEW) + block("table", "chair")[:-20], "no-edit", "not complete"),
+        pytest.param("<<<<<<< SEARCH\n=======\n" * 50_000, "no-edit", "not complete", id="never closed"),
+        pytest.param(block(OLD, NEW) * 501, "no-edit", "more than 500", id="too many"),
         *(
             (block(OLD, NEW, path), "out-of-bounds", "may not be edited")
             for path in ("check.sh", "Makefile", "../src/k.cu", "/tmp/src/k.cu", "tools/check")
@@ -151,6 +154,12 @@ def test_files_that_cannot_be_edited_are_refused(named, tmp_path):
     ):
         with pytest.raises(pf.InputError, match=cause):
             named(lines, content)
+    latin1 = os.fsdecode(b"caf\xe9.c")
+    (tmp_path / latin1).write_text("x")
+    os.mkfifo(tmp_path / "pipe.c")
+    for name, cause in ((latin1, "name that is not UTF-8"), ("pipe.c", "not a plain file")):
+        with pytest.raises(pf.InputError, match=cause):
+            read_sources(tmp_path, [name])
     (tmp_path / "outside.c").write_text("x")
     (tmp_path / "src/link.c").symlink_to(tmp_path / "outside.c")
     with pytest.raises(pf.InputError, match="is not inside"):

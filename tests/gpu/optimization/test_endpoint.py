@@ -127,3 +127,31 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx", None)
     with pytest.raises(pf.MissingDependencyError, match=r"\[gpu\]"):
         Endpoint("http://localhost/v1")
+
+
+def test_the_limit_on_tokens_goes_by_its_new_name_if_the_server_asks():
+    complaint = Raw(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+    with scripted(complaint, "Because.") as server:
+        assert Endpoint(server.url, max_tokens=9).ask(QUESTION).text == "Because."
+    assert server.requests[1]["max_completion_tokens"] == 9 and "max_tokens" not in server.requests[1]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Raw(body='{"choices": [{"message": {"content": null, "refusal": "No."}, "finish_reason": "stop"}]}'),
+        completion("Half an e", "content_filter"),
+    ],
+    ids=["refusal", "filter"],
+)
+def test_a_model_that_declines_fails_only_its_attempt(answer):
+    with scripted(answer) as server, pytest.raises(Rejection, match="declined"):
+        Endpoint(server.url).ask(QUESTION)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"url": "http://localhost:99999"}, {"timeout": float("inf")}, {"max_tokens": -1}], ids=str
+)
+def test_settings_out_of_range_are_refused(setting):
+    with pytest.raises(pf.UsageError):
+        Endpoint(**{"url": "http://localhost", **setting})

@@ -109,7 +109,7 @@ def test_work_that_only_left_the_timed_region_is_no_speedup():
 @pytest.mark.parametrize(
     "setting",
     [
-        {"runs": 4},
+        {"repeats": 4},
         {"min_speedup": 0.9},
         {"rtol": float("nan")},
         {"timeout": 0},
@@ -123,3 +123,9 @@ def test_work_that_only_left_the_timed_region_is_no_speedup():
 def test_a_gate_that_cannot_judge_is_refused(setting):
     with pytest.raises(pf.UsageError):
         Gate(**{"check": "a", "time": "b", **setting})
+
+
+def test_an_array_is_no_larger_than_its_file():
+    np.save(stream := io.BytesIO(), np.zeros(1))
+    huge = stream.getvalue().replace(b"(1,), }" + b" " * 15, b"(1000000000000000,), }")
+    assert "cannot be read as an array" in differs(stream.getvalue(), huge)

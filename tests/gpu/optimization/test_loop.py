@@ -44,7 +44,7 @@ SCRIPT = [
     ("not-faster or slower", block("/* Scales each row to unit length. */", "/* Now faster. */")),
     ("kept", GOOD),
 ]
-TIMED = ["--time-pattern", r"took (\S+) s", "--runs", "6"]
+TIMED = ["--time-pattern", r"took (\S+) s", "--repeats", "6"]
 
 
 @pytest.fixture(autouse=True)
@@ -166,7 +166,7 @@ def test_wall_time_and_result_files_judge_a_program_with_no_build(tree, tmp_path
     (tree / "step.sh").write_text("sleep 1\necho 2.5 > result\n")
     (tree / "run.sh").write_text('set -e; [ "$1" ] || sleep() { :; }; . ./step.sh\n')
     (tree / "result").write_text("2.5\n")
-    gate = gpu.Gate(check="sh run.sh", time="sh run.sh timed", compare=["result"], runs=5)
+    gate = gpu.Gate(check="sh run.sh", time="sh run.sh timed", compare=["result"], repeats=5)
     with scripted(block("sleep 1\necho 2.5 > result", ":"), block("sleep 1", "")) as server:
         result = gpu.optimize(["step.sh"], gate, tmp_path / "out.patch", endpoint=gpu.Endpoint(server.url))
     assert [attempt.verdict for attempt in result.attempts] == ["wrong", "kept"]

@@ -10,7 +10,7 @@ from perfloom import gpu
 from perfloom.gpu.static import programs
 from perfloom.gpu.static.frames import own_frames
 from tests.support import need_program
-from tests.support.cuda import FAULTS, nvcc, planted
+from tests.support.cuda import FAULTS, fat_binary, nvcc, planted, small_cubin
 
 DIVIDES = "__global__ void {}(float* x) {{\n  x[0] = x[1] / x[2];\n}}\n"
 
@@ -168,3 +168,22 @@ def test_a_missing_disassembler_is_named_with_its_package(cubin, monkeypatch):
 @pytest.mark.parametrize("sources", [[], [Path("/app")]])
 def test_known_libraries_are_not_the_users(library, own, sources):
     assert own_frames(f"{library}:7\n{own}:12\n{library}:90", sources) == [(own, 12)]
+
+
+@pytest.mark.parametrize(
+    ("at", "new"),
+    [(0x3A, bytes(4)), (0x3C, b"\xff\x7f"), (0x3E, b"\xff\x7f")],
+    ids=["size", "count", "names"],
+)
+def test_a_table_of_sections_that_the_file_cannot_hold_is_refused(tmp_path, at, new):
+    content = bytearray(small_cubin())
+    content[at : at + len(new)] = new
+    (tmp_path / "odd").write_bytes(content)
+    with pytest.raises(pf.InputError, match="cut short or damaged"):
+        gpu.inspect(tmp_path / "odd")
+
+
+def test_compressed_code_may_not_declare_any_size(tmp_path):
+    (tmp_path / "odd").write_bytes(fat_binary(b"packed", unpacked_size=2**40))
+    with pytest.raises(pf.InputError, match="unpacks to over"):
+        gpu.inspect(tmp_path / "odd")

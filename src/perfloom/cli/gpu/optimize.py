@@ -1,7 +1,6 @@
 """`perfloom gpu optimize`."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -70,7 +69,7 @@ def optimize(
         str | None,
         _option("--time-pattern", "REGEX", "Its group is a time that the run prints. [default: wall time]"),
     ] = None,
-    runs: Annotated[int, _option("--runs", "N", "Timed runs a side, in each of two series.")] = 10,
+    repeats: Annotated[int, _option("--repeats", "N", "Timed runs a side, in each of two series.")] = 10,
     min_speedup: Annotated[
         float, _option("--min-speedup", "X", "What an edit must be shown to beat.")
     ] = 1.02,
@@ -108,7 +107,7 @@ def optimize(
             rtol=rtol,
             atol=atol,
             time_pattern=time_pattern,
-            runs=runs,
+            repeats=repeats,
             min_speedup=min_speedup,
             timeout=timeout,
         )
@@ -161,8 +160,6 @@ def _watching(patch: Path) -> Iterator[Callable[["Attempt"], None]]:
             complain(f"{attempt.finding}, {attempt.edit}: {attempt.verdict}")
 
     saved = f"the edits kept so far are in {patch}, and --resume goes on from them"
-    # A batch system ends a job with SIGTERM. The copies are removed then too.
-    former = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield tell
     except PerfloomError as error:
@@ -173,5 +170,3 @@ def _watching(patch: Path) -> Iterator[Callable[["Attempt"], None]]:
         if kept:
             complain(f"interrupted; {saved}")
         raise
-    finally:
-        signal.signal(signal.SIGTERM, former)

@@ -10,9 +10,9 @@ from pathlib import Path
 from perfloom.errors import InputError, UsageError
 from perfloom.gpu.optimization.commands import Gate, Runner
 from perfloom.gpu.optimization.outputs import Tolerance
-from perfloom.gpu.optimization.scratch import Scratch
 from perfloom.gpu.optimization.sources import SourceFile, Texts, require_in_bounds
 from perfloom.gpu.optimization.timing import Comparison, Timing, interleave, require_faster
+from perfloom.gpu.optimization.tree_copy import TreeCopy
 from perfloom.gpu.optimization.verdicts import Rejection
 
 # No language takes this.
@@ -27,7 +27,7 @@ class Bench:
         self.texts: Texts = self.original
         self.warnings: list[str] = []
         self._files, self._gate, self._runner = files, gate, Runner(gate, env)
-        self._best, self._trial = (Scratch(root, scratch / name, files) for name in "ab")
+        self._best, self._trial = (TreeCopy(root, scratch / name, files) for name in "ab")
         ignored = (*gate.ignore, *filter(None, [gate.time_pattern]))
         self._tolerance = Tolerance(gate.rtol, gate.atol, tuple(map(re.compile, ignored)))
         self._chance = random.Random()
@@ -58,7 +58,7 @@ class Bench:
         try:
             self._build_and_check(texts)
             before, after = self._time_best, partial(self._runner.time, self._trial.folder)
-            times = require_faster(before, after, self._gate.runs, self._gate.min_speedup, self._chance)
+            times = require_faster(before, after, self._gate.repeats, self._gate.min_speedup, self._chance)
             self._check()  # a race, or state left by a run, may only show now
         except Rejection:
             if self._trial.changed() - self._products:
@@ -71,9 +71,9 @@ class Bench:
         with _must_pass("in the last comparison"):
             self._build_and_check(self.original)
             original = partial(self._runner.time, self._trial.folder)
-            return interleave(original, self._time_best, self._gate.runs, self._chance)
+            return interleave(original, self._time_best, self._gate.repeats, self._chance)
 
-    def _set_up(self, copy: Scratch) -> dict[str, bytes]:
+    def _set_up(self, copy: TreeCopy) -> dict[str, bytes]:
         copy.renew()
         self._runner.build(copy.folder)
         return self._runner.results(copy.folder)

@@ -4,7 +4,6 @@ import math
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from perfloom import process
 from perfloom.errors import UsageError
 from perfloom.gpu.optimization.timing import LEAST_RUNS, Timing
 from perfloom.gpu.optimization.verdicts import Rejection, Verdict
+from perfloom.scratch import scratch_file
 
 # An edit may take this many times as long as the original, and at least the seconds below.
 _PATIENCE = 10
@@ -33,10 +33,8 @@ class Gate:
     ignore: Sequence[str] = ()  # regular expressions for lines of the results that may differ
     rtol: float = 1e-6
     atol: float = 0.0
-    time_pattern: str | None = (
-        None  # its group is a time that the program prints; by default wall time counts
-    )
-    runs: int = 10  # of each program, in each of two series
+    time_pattern: str | None = None  # its group is a time that the program prints, else wall time counts
+    repeats: int = 10  # timed runs of each program, in each of two series
     min_speedup: float = 1.02
     timeout: float | None = None  # seconds for each check and timed run
 
@@ -44,15 +42,18 @@ class Gate:
         for pattern in (*self.ignore, *filter(None, [self.time_pattern])):
             try:
                 re.compile(pattern)
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
         outside = [name for name in self.compare if Path(name).is_absolute() or ".." in Path(name).parts]
         for holds, demand in (
             (self.check.strip() and self.time.strip(), "the check and timing commands must not be empty"),
-            (self.runs >= LEAST_RUNS, f"it takes at least {LEAST_RUNS} runs to show a speed-up"),
+            (self.repeats >= LEAST_RUNS, f"it takes at least {LEAST_RUNS} repeats to show a speed-up"),
             (1 <= self.min_speedup < math.inf, "the least speed-up is a factor of 1 or more"),
             (0 <= self.rtol < math.inf and 0 <= self.atol < math.inf, "a tolerance is 0 or more"),
-            (self.timeout is None or self.timeout > 0, "the time limit must be more than 0 seconds"),
+            (
+                self.timeout is None or 0 < self.timeout < math.inf,
+                "the time limit must be more than 0 seconds",
+            ),
             (not outside, "name each file to compare by its path from the top folder"),
             (
                 not self.time_pattern or re.compile(self.time_pattern).groups == 1,
@@ -106,6 +107,8 @@ class Runner:
         for name in self._gate.compare:
             if not (folder / name).is_file():
                 raise Rejection("wrong", f"the check command did not write {name}")
+            if (folder / name).stat().st_size > _MOST_OUTPUT:
+                raise Rejection("failed", f"the check command wrote more than a gigabyte to {name}")
             results[name] = (folder / name).read_bytes()
         return results
 
@@ -124,7 +127,7 @@ class Runner:
         self, step: str, command: str, folder: Path, failure: Verdict, keep: bool = False
     ) -> tuple[process.Finished, bytes]:
         limit = self._limits.get(step)
-        with tempfile.TemporaryFile() as printed:
+        with scratch_file() as printed:
             finished = process.run(
                 ["/bin/sh", "-c", command],
                 cwd=folder,

@@ -14,6 +14,7 @@ from perfloom.errors import MissingDependencyError, PerfloomError, UsageError
 from perfloom.gpu.optimization.verdicts import Rejection
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
+_LONGEST_WAIT_S = 86_400
 _LARGEST_REPLY = 2**22
 _SHORTEST_SECRET = 8
 _PASSING = {408, 409, 425, 429}
@@ -26,7 +27,7 @@ class EndpointError(PerfloomError):
     """The model's server cannot be used."""
 
 
-class _PassingError(Exception):
+class _PassingError(EndpointError):
     def __init__(self, cause: str, pause: float | None = None) -> None:
         super().__init__(cause)
         self.pause = pause
@@ -40,6 +41,23 @@ class Message(NamedTuple):
 class Reply(NamedTuple):
     text: str
     is_cut: bool
+
+
+def read_completion(body: str) -> Reply:
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        choice = json.loads(body)["choices"][0]
+        message, ending = choice["message"], choice.get("finish_reason")
+        if message.get("refusal") or ending == "content_filter":
+            why = " ".join(_valid(str(message.get("refusal") or "a filter stopped its reply")).split())
+            raise Rejection("no-edit", f"the model declined: {why[:200]}")
+        if isinstance(text := message.get("content"), str) or ending == "length":
+            return Reply(_valid(str(text or "")), ending == "length")
+    raise _PassingError("the reply is not a chat completion")
+
+
+def _valid(text: str) -> str:
+    """JSON can hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -58,7 +76,9 @@ class Endpoint:
             raise MissingDependencyError.for_extra("gpu", "Asking a model") from None
         try:
             url = httpx.URL(self.url)
-        except httpx.InvalidURL:
+            urlsplit(self.url).port  # noqa: B018 (it raises if that is out of range)
+            url.host.encode("idna")
+        except (httpx.InvalidURL, ValueError):
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise UsageError("the endpoint is a URL such as http://localhost:8080/v1")
@@ -66,8 +86,12 @@ class Endpoint:
             raise UsageError("the endpoint's URL must hold no password: give the key in the environment")
         if self.key and not (self.key.isascii() and self.key.isprintable() and " " not in self.key):
             raise UsageError("the key has a space or a character that no key has")
-        if not self.timeout > 0 or self.retries < 0:
-            raise UsageError("a request needs a time limit above 0 seconds, and 0 or more retries")
+        if not 0 < self.timeout <= _LONGEST_WAIT_S or self.retries < 0:
+            raise UsageError(
+                "a request needs a time limit above 0 seconds and up to a day, and 0 or more retries"
+            )
+        if self.max_tokens is not None and self.max_tokens < 1:
+            raise UsageError("a reply needs at least one token")
 
     def __str__(self) -> str:
         return self.redact(urlsplit(self.url)._replace(query="", fragment="").geturl())
@@ -99,7 +123,7 @@ class Endpoint:
         tries = 0
         while True:
             try:
-                reply = self._reply(*self._post(request))
+                reply = self._reply(*self._post_in_either_dialect(request))
                 is_in_source = any(self.redact(content) != content for _, content in messages[:2])
                 return reply if is_in_source else reply._replace(text=self.redact(reply.text))
             except _PassingError as error:
@@ -109,19 +133,30 @@ class Endpoint:
                 pause = _FIRST_PAUSE_S * 2 ** (tries - 1) if error.pause is None else error.pause
                 time.sleep(min(pause, _LONGEST_PAUSE_S))
 
+    def _post_in_either_dialect(self, request: dict[str, Any]) -> tuple[int, str, str]:
+        """OpenAI has renamed `max_tokens`. Its newer models refuse the old name, which others need."""
+        status, _, body = answer = self._post(request)
+        if status == 400 and "max_tokens" in request and "max_completion_tokens" in body:
+            request["max_completion_tokens"] = request.pop("max_tokens")
+            return self._post(request)
+        return answer
+
     def _post(self, request: dict[str, Any]) -> tuple[int, str, str]:
         import httpx
 
         parts = urlsplit(self.url)
         url = parts._replace(path=parts.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE).geturl()
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        # A compressed reply could unpack far past the limit before that is seen.
+        headers = {"Accept-Encoding": "identity"} | (
+            {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        )
         deadline, body = time.monotonic() + self.timeout, bytearray()
         try:
             # A site's proxy cannot reach this machine's loopback. No redirection is followed.
             with httpx.stream(
                 "POST", url, json=request, headers=headers, timeout=self.timeout, trust_env=not self.is_local
             ) as response:
-                for piece in response.iter_bytes():
+                for piece in response.iter_raw():
                     body += piece
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("the reply only trickles")
@@ -131,21 +166,20 @@ class Endpoint:
             raise _PassingError(f"no reply within {self.timeout:g} s") from None
         except httpx.HTTPError as error:
             raise _PassingError(f"the connection failed: {error}") from None
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            raise EndpointError(
+                f"{self}: the settings for proxies or certificates do not work ({error})"
+            ) from None
         return response.status_code, response.headers.get("Retry-After", ""), body.decode(errors="replace")
 
     def _reply(self, status: int, retry_after: str, body: str) -> Reply:
         if status == 200:
-            with suppress(ValueError, LookupError, TypeError, RecursionError):
-                choice = json.loads(body)["choices"][0]
-                text, is_cut = choice["message"]["content"], choice.get("finish_reason") == "length"
-                if isinstance(text, str) or is_cut:
-                    return Reply(str(text or "").encode(errors="replace").decode(), is_cut)
-            raise _PassingError("the reply is not a chat completion")
+            return read_completion(body)
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            body = str(json.loads(body)["error"]["message"])
+            body = _valid(str(json.loads(body)["error"]["message"]))
         cause = f"the server answered {status} {' '.join(self.redact(body).split())[:200]}".rstrip()
         if status in _PASSING or status >= 500:
-            raise _PassingError(cause, int(retry_after) if retry_after.isdecimal() else None)
+            raise _PassingError(cause, float(retry_after) if retry_after.isdecimal() else None)
         if status in _UNFIT:
             raise Rejection("no-edit", cause)
         raise EndpointError(f"{self}: {cause}")

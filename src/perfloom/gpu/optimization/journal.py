@@ -4,13 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
-from perfloom.errors import InputError
+from perfloom.errors import InputError, InvalidDataError
+from perfloom.formats.json_text import convert, parse_json
+from perfloom.formats.source import Source
 from perfloom.gpu.optimization.sources import SourceFile, Texts, unified_diff
 from perfloom.gpu.optimization.verdicts import Verdict
-from perfloom.store import atomic_writer
+from perfloom.store import atomic_writer, together
 
 _VERSION = 1
 
@@ -33,7 +36,7 @@ class Attempt:
 
 @dataclass
 class _Log:
-    version: int
+    version: Annotated[int, msgspec.Meta(ge=1)]
     originals: dict[str, str]  # the SHA-256 of each named file
     edited: dict[str, str] = field(default_factory=dict)  # the text of those with edits that were kept
     finished: list[str] = field(default_factory=list)  # findings
@@ -75,23 +78,24 @@ class Journal:
         self.save()
 
     def save(self) -> None:
-        """The log comes first, because the patch can be made from it."""
-        with atomic_writer(self.path) as stream:
-            stream.write(msgspec.json.format(msgspec.json.encode(self._log)) + b"\n")
-        if self._log.edited:
-            with atomic_writer(self.patch) as stream:
-                stream.write(unified_diff(self._files, self._original, self.texts))
+        with together():
+            with atomic_writer(self.path) as stream:
+                stream.write(msgspec.json.format(msgspec.json.encode(self._log)) + b"\n")
+            if self._log.edited:
+                with atomic_writer(self.patch) as stream:
+                    stream.write(unified_diff(self._files, self._original, self.texts))
 
     def _load(self, same_files: bool = True) -> _Log:
         try:
-            document = msgspec.json.decode(self.path.read_bytes(), type=dict[str, object])
+            document = parse_json(Source(self.path).utf8(), dict[str, object])
             if isinstance(version := document.get("version"), int) and version > _VERSION:
                 raise InputError(self.path, f"has version {version}, which needs a newer perfloom")
-            log = msgspec.convert(document, _Log)
-        except OSError as error:
-            raise InputError.from_os_error(self.path, error) from None
-        except msgspec.DecodeError as error:
+            log = convert(document, _Log)
+        except InvalidDataError as error:
             raise InputError(self.path, f"is not a log of attempts ({error})") from None
+        speedups = [attempt.speedup for attempt in log.attempts if attempt.verdict == "kept"]
+        if None in speedups or (log.edited and not speedups):
+            raise InputError(self.path, "is not a log of attempts (its edits and its verdicts do not agree)")
         changed = {name for name, _ in log.originals.items() ^ self._log.originals.items()}
         if same_files and (changed := changed | (log.edited.keys() - self._files.keys())):
             raise InputError(self.path, f"is of other sources ({min(changed)} differs); name another output")

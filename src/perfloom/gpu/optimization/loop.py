@@ -1,13 +1,13 @@
 """For each finding: the mechanical fixes, then a model's edits, each put to the gate."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from perfloom.errors import InputError, UsageError
+from perfloom.formats.source import decode_name
 from perfloom.gpu.optimization import prompts
 from perfloom.gpu.optimization.bench import Bench
 from perfloom.gpu.optimization.commands import Gate
@@ -26,11 +26,13 @@ from perfloom.gpu.optimization.targets import (
 )
 from perfloom.gpu.optimization.verdicts import Rejection
 from perfloom.model.finding import Finding
+from perfloom.scratch import scratch_folder
 
 
 def hint(text: str) -> Finding:
     """A diagnosis in the user's own words."""
-    return Finding(rule="hint", title=text, where="", evidence="", advice="", gain=None)
+    title = decode_name(os.fsencode(text))  # the command line may be in Latin-1
+    return Finding(rule="hint", title=title, where="", evidence="", advice="", gain=None)
 
 
 _ANYTHING = replace(hint("Make the costliest loop or kernel faster."), rule="any")
@@ -77,8 +79,8 @@ def optimize(
     env = {
         name: value for name, value in (os.environ if env is None else env).items() if value.strip() != key
     }
-    with tempfile.TemporaryDirectory(prefix="perfloom-", ignore_cleanup_errors=True) as scratch:
-        bench = Bench(tree, Path(scratch).resolve(), sources, gate, env)
+    with scratch_folder() as scratch:
+        bench = Bench(tree, scratch.resolve(), sources, gate, env)
         bench.prepare(journal.texts)
         journal.save()
         loop = _Loop(sources, bench, journal, endpoint, rounds, on_attempt)

@@ -13,15 +13,21 @@ Proposer = Callable[[str, int, int], Iterator[tuple[str, str]]]
 # These findings name a place but no cause, so every fix is worth a try.
 _OPEN_RULES = ("any", "gpu-hot-kernel", "hot-path")
 _FLOAT = re.compile(r"\bfloat[234]?\b")
-_DOUBLE_LITERAL = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)(?![\w.'])")
-_DOUBLE_FUNCTION = re.compile(
-    r"(?<![\w.>:])(?:sqrt|rsqrt|cbrt|pow|exp2?|log(?:2|10)?|a?(?:sin|cos|tan)h?|atan2|erf|fabs|fmin|fmax"
-    r"|floor|ceil)(?=\s*\()"
+# The group is a line that says `double`, and so stays. All else is a literal or a function.
+_DOUBLE = re.compile(
+    r"""^(.*\bdouble\b.*)
+    | (?<![\w.]) (?: (?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)? | \d+[eE][-+]?\d+ ) (?![\w.'])
+    | (?<![\w.>:]) (?: sqrt | rsqrt | cbrt | pow | exp2? | log(?:2|10)? | a?(?:sin|cos|tan)h? | atan2 | erf
+      | fabs | fmin | fmax | floor | ceil ) (?=\s*+\()""",
+    re.MULTILINE | re.VERBOSE,
 )
-_SHARED_ARRAY = re.compile(r"(__shared__[^;\[]*(?:\[[^\]]+\]\s*)+\[)([^\]]+)(?=\]\s*;)")
-_BOUNDS = re.compile(r"__launch_bounds__\s*\(([^(),]+)(,[^()]+)?\)\s*")
-_KERNEL = re.compile(r"__global__\b[^(){};]*?\bvoid\s+(?=(\w+)\s*\()")
-_LAUNCH = r"\s*(?:<[^<>]*>\s*)?<<<(?:[^,();]|\([^()]*\))+,\s*(\d+)\s*[,>]"
+# Repetitions are bounded, so that a bracket that is never closed costs little.
+_SHARED_ARRAY = re.compile(
+    r"(__shared__[^;\[]{0,400}+(?:\[[^\]]{1,200}+\]\s*+){1,8}\[)([^\]]{1,200}+)(?=\]\s*+;)"
+)
+_BOUNDS = re.compile(r"__launch_bounds__\s*+\(([^(),]++)(,[^()]++)?\)\s*")
+_KERNEL = re.compile(r"__global__\b[^(){};]{0,400}?\bvoid\s++(?=(\w++)\s*+\()")
+_LAUNCH = r"\s*+(?:<[^<>]*+>\s*+)?<<<(?:[^,();]|\([^()]{0,200}+\)){1,200}+,\s*+(\d{1,4})\s*+[,>]"
 _USUAL_BLOCK = "256"
 # The least and the most threads that a multiprocessor of a recent GPU holds.
 _RESIDENT_THREADS = (1024, 2048)
@@ -35,24 +41,22 @@ class Fix(NamedTuple):
 
 def _substitute(pattern: re.Pattern[str], new: Callable[[re.Match[str]], str], text: str) -> str:
     """Comments and strings stay, unless a match that changes spans them."""
-    for found in reversed(list(pattern.finditer(masked(text)))):
+    pieces, done = [], 0
+    for found in pattern.finditer(masked(text)):
         if (replacement := new(found)) != found[0]:
-            text = text[: found.start()] + replacement + text[found.end() :]
-    return text
+            pieces += [text[done : found.start()], replacement]
+            done = found.end()
+    return "".join([*pieces, text[done:]])
 
 
 def float_literals(text: str, start: int, end: int) -> Iterator[tuple[str, str]]:
     def suffixed(found: re.Match[str]) -> str:
-        code = found.string
-        line = code[code.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
-        return found[0] if re.search(r"\bdouble\b", line) else f"{found[0]}f"
+        return found[0] if found[1] else f"{found[0]}f"
 
     # Code that computes in double precision throughout would only lose digits.
     bare = masked(text)
     if _FLOAT.search(bare, start, end) or (_FLOAT.search(bare) and "double" not in bare[start:end]):
-        code = _substitute(
-            _DOUBLE_FUNCTION, suffixed, _substitute(_DOUBLE_LITERAL, suffixed, text[start:end])
-        )
+        code = _substitute(_DOUBLE, suffixed, text[start:end])
         yield "float literals and functions", text[:start] + code + text[end:]
 
 
@@ -88,7 +92,9 @@ def tighter_bounds(text: str, start: int, end: int) -> Iterator[tuple[str, str]]
         return
     for resident in _RESIDENT_THREADS:
         blocks = (
-            resident // int(threads) if re.fullmatch(r"[1-9]\d*", threads) else f"{resident} / ({threads})"
+            resident // int(threads)
+            if re.fullmatch(r"[1-9]\d{0,3}", threads)
+            else f"{resident} / ({threads})"
         )
         new = f"__launch_bounds__({threads}, {blocks})"
         yield new, f"{text[:left]}{new} {text[right:]}"

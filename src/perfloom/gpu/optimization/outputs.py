@@ -2,11 +2,15 @@
 
 import io
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
+from tokenize import TokenError
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
 _NUMBER = re.compile(
@@ -57,9 +61,8 @@ class Tolerance:
         return bool(self._close(*values.reshape(-1, 2).T).all())
 
     def _between_arrays(self, old: bytes, new: bytes) -> str | None:
-        try:
-            before, after = (np.load(io.BytesIO(each), allow_pickle=False) for each in (old, new))
-        except (ValueError, EOFError):
+        before, after = _array(old), _array(new)
+        if before is None or after is None:
             return "differs, and cannot be read as an array"
         if (before.shape, before.dtype) != (after.shape, after.dtype):
             return f"is {after.dtype}{list(after.shape)} in place of {before.dtype}{list(before.shape)}"
@@ -72,6 +75,20 @@ class Tolerance:
     def _close(self, expected: ArrayLike, found: ArrayLike) -> NDArray[np.bool_]:
         with np.errstate(all="ignore"):
             return np.isclose(found, expected, self.relative, self.absolute, equal_nan=True)
+
+
+def _array(content: bytes) -> NDArray[Any] | None:
+    """`np.load` would first allocate whatever the header declares."""
+    stream = io.BytesIO(content)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of odd headers, which it parses as Python
+            is_first = npy.read_magic(stream) == (1, 0)
+            header = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
+        shape, is_fortran, dtype = header
+        values = np.frombuffer(content, dtype, offset=stream.tell())
+        return values.reshape(shape, order="F" if is_fortran else "C")
+    except (ValueError, TypeError, IndexError, OverflowError, SyntaxError, TokenError, RecursionError):
+        return None
 
 
 def _quoted(line: str | None) -> str:

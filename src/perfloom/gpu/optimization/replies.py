@@ -1,18 +1,24 @@
 """Applies what a model answers: blocks of search and replacement, a unified diff, or whole new functions."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 from perfloom.gpu.optimization.outline import Item, functions, items
 from perfloom.gpu.optimization.sources import Texts, split_lines
 from perfloom.gpu.optimization.verdicts import Rejection
 
+T = TypeVar("T")
+
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
-_BLOCK = re.compile(
-    r"^[ \t]*<{5,9} ?SEARCH[ \t]*\n(.*?)^[ \t]*={5,9}[ \t]*\n(.*?)^[ \t]*>{5,9} ?REPLACE",
-    re.DOTALL | re.MULTILINE,
+MOST_CHANGES = 500
+_MOST_OVERLOADS = 100
+_MARKER = re.compile(
+    r"^[ \t]*+(?:(?P<search><{5,9} ?SEARCH).*|(?P<divider>={5,9})[ \t]*+|>{5,9} ?REPLACE.*)\n", re.MULTILINE
 )
+_INCOMPLETE = "a SEARCH/REPLACE block is not complete"
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 # A path alone on the last line, but for a fence and Markdown's ornaments.
 _PATH = re.compile(
@@ -30,13 +36,13 @@ class _Change(NamedTuple):
 def apply_reply(reply: str, texts: Texts) -> dict[str, str]:
     reply = _THOUGHTS.sub("", reply.replace("\r\n", "\n")) + "\n"
     edited = dict(texts)
-    if changes := list(_blocks(reply)) or list(_hunks(reply)):
+    if changes := _few(_blocks(reply)) or _few(_hunks(reply)):
         for change in changes:
             _replace(change, edited)
         return edited
     rewritten = [
         _rewrite(block[1], _candidates(_path_before(reply, block.start()), edited), edited)
-        for block in _FENCED.finditer(reply)
+        for block in _few(_FENCED.finditer(reply))
         if functions(block[1])
     ]
     if not any(rewritten):
@@ -44,16 +50,33 @@ def apply_reply(reply: str, texts: Texts) -> dict[str, str]:
     return edited
 
 
+def _few(changes: Iterator[T]) -> list[T]:
+    """Each costs a pass over the sources."""
+    if len(taken := list(islice(changes, MOST_CHANGES + 1))) > MOST_CHANGES:
+        raise Rejection("no-edit", f"the reply has more than {MOST_CHANGES} blocks")
+    return taken
+
+
 def _path_before(reply: str, at: int) -> str | None:
-    found = _PATH.search(reply, max(at - 1000, 0), at)
+    found = _PATH.search(reply, max(at - 400, 0), at)
     return found[1] if found else None
 
 
 def _blocks(reply: str) -> Iterator[_Change]:
-    blocks = list(_BLOCK.finditer(reply))
-    if len(blocks) < len(re.findall(r"^[ \t]*<{5,9} ?SEARCH", reply, re.MULTILINE)):
-        raise Rejection("no-edit", "a SEARCH/REPLACE block is not complete")
-    return (_Change(_path_before(reply, block.start()), block[1], block[2]) for block in blocks)
+    search = divider = None
+    for marker in _MARKER.finditer(reply):
+        if marker["search"]:
+            if search:
+                raise Rejection("no-edit", _INCOMPLETE)
+            search = marker
+        elif marker["divider"]:
+            divider = divider or (search and marker)
+        elif search and divider:
+            old, new = reply[search.end() : divider.start()], reply[divider.end() : marker.start()]
+            yield _Change(_path_before(reply, search.start()), old, new)
+            search = divider = None
+    if search:
+        raise Rejection("no-edit", _INCOMPLETE)
 
 
 def _hunks(reply: str) -> Iterator[_Change]:
@@ -82,11 +105,14 @@ def _replace(change: _Change, texts: dict[str, str]) -> None:
     names = _candidates(change.path, texts)
     if not change.old.strip():
         raise Rejection("no-edit", "a SEARCH part is empty")
+    first = split_lines(change.old.strip())[0].strip()[:200]
+    if len(_squeezed(change.old)) > max(len(texts[name]) for name in names):
+        raise Rejection("no-edit", f"the text to replace is longer than the source: {first}")
     # Exact whole lines come first. Then any spacing will do, and a part of a line.
-    loose = r"\s+".join(map(re.escape, change.old.split()))
+    loose = r"\s++".join(map(re.escape, change.old.split()))
     for pattern, new in (
         (f"^{re.escape(change.old)}", change.new),
-        (rf"^[ \t]*{loose}[ \t\r]*(?:\n|\Z)", change.new),
+        (rf"^[ \t]*+{loose}[ \t\r]*(?:\n|\Z)", change.new),
         (rf"(?<!\w){loose}(?!\w)", change.new.strip()),
     ):
         places = [
@@ -98,37 +124,50 @@ def _replace(change: _Change, texts: dict[str, str]) -> None:
             return
         if places:
             break
-    first = split_lines(change.old.strip())[0].strip()
     where = f"is in {len(places)} places" if places else "is not in the source"
     raise Rejection("no-edit", f"the text to replace {where}: {first}")
 
 
 def _rewrite(code: str, names: list[str], texts: dict[str, str]) -> bool:
     """Puts each function in the place of its namesake, and new helpers before the first of them."""
-    additions, first = [], None
+    defined, known = defaultdict(list), set()
+    for name in names:
+        for item in items(texts[name]):
+            defined[item.name].append((name, item))
+            known.add(_squeezed(texts[name][item.start : item.end]))
+    additions, changes = [], {}
     for item in items(code):
         new = code[item.start : item.end]
-        if place := _namesake(item, new, names, texts):
-            name, old = place
-            texts[name] = texts[name][: old.start] + new + texts[name][old.end :]
-            if first is None or (first[0] == name and old.start < first[1]):
-                first = (name, old.start)
-        elif not any(_squeezed(new) in _squeezed(texts[name]) for name in names):
+        if item.name and item.name in defined:
+            changes[_namesake(new, defined[item.name], texts)] = new
+        elif _squeezed(new) not in known:
             additions.append(f"{new}\n\n")
-    if first:
-        name, at = first
-        texts[name] = texts[name][:at] + "".join(additions) + texts[name][at:]
-    return first is not None
+    if not changes:
+        return False
+    file = next(iter(changes))[0]
+    first = min((place for place in changes if place[0] == file), key=lambda place: place[1].start)
+    changes[first] = "".join(additions) + changes[first]
+    for name in names:
+        pieces, done = [], 0
+        for old in sorted((old for own, old in changes if own == name), key=lambda old: old.start):
+            pieces += [texts[name][done : old.start], changes[name, old]]
+            done = old.end
+        texts[name] = "".join([*pieces, texts[name][done:]])
+    return True
 
 
-def _namesake(item: Item, new: str, names: list[str], texts: Texts) -> tuple[str, Item] | None:
-    places = [(name, old) for name in names for old in functions(texts[name]) if old.name == item.name]
-    if len(places) > 1:
-        head = _squeezed(new.partition("{")[0])
-        places = [(name, old) for name, old in places if _squeezed(texts[name][old.start :]).startswith(head)]
-        if len(places) != 1:
-            raise Rejection("no-edit", f"several functions are named {item.name}, so use SEARCH/REPLACE")
-    return places[0] if places else None
+def _namesake(new: str, places: list[tuple[str, Item]], texts: Texts) -> tuple[str, Item]:
+    """Overloads are told apart by their heads."""
+
+    def head(code: str) -> str:
+        return _squeezed(code.partition("{")[0])
+
+    function = places[0][1].name
+    if 1 < len(places) <= _MOST_OVERLOADS:
+        places = [(name, old) for name, old in places if head(texts[name][old.start : old.end]) == head(new)]
+    if len(places) != 1:
+        raise Rejection("no-edit", f"several functions are named {function}, so use SEARCH/REPLACE")
+    return places[0]
 
 
 def _squeezed(code: str) -> str:

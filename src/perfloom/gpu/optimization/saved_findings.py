@@ -5,7 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from perfloom.errors import InputError
+from perfloom.errors import InputError, InvalidDataError
+from perfloom.formats.json_text import convert, parse_json
 from perfloom.formats.source import Source
 from perfloom.model.finding import Finding
 
@@ -25,10 +26,10 @@ class _Document(msgspec.Struct):
 
 def read_findings(path: str | os.PathLike[str]) -> list[Finding]:
     try:
-        findings = msgspec.json.decode(Source(Path(path)).utf8(), type=_Document).findings
+        findings: list[Finding] = parse_json(Source(Path(path)).utf8(), _Document).findings
         for finding in findings:
-            msgspec.convert(finding.figures, _Figures)
-    except msgspec.DecodeError as error:
+            convert(finding.figures, _Figures)
+    except InvalidDataError as error:
         raise InputError(
             path, f"is not what `report --json` or `gpu diagnose --json` prints ({error})"
         ) from None

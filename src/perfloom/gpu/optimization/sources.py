@@ -5,6 +5,7 @@ import difflib
 import hashlib
 import os
 import re
+import stat
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,22 +18,9 @@ from perfloom.gpu.optimization.verdicts import Rejection
 
 Texts: TypeAlias = Mapping[str, str]  # by the file's path from the root
 
-_LINES = re.compile(r"(.+):(\d+)-(\d+)")
-_C_SUFFIXES = {
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".c++",
-    ".cu",
-    ".hip",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".hxx",
-    ".cuh",
-    ".inl",
-}
+LARGEST_SOURCE = 16 * 2**20
+_LINES = re.compile(r"(.+):(\d{1,9})-(\d{1,9})")
+_C_SUFFIXES = re.compile(r"\.(?:[ch](?:pp|xx)?|cc|hh|c\+\+|cuh?|hip|inl)", re.IGNORECASE)
 # Code that prints, keeps time, opens files or starts programs could forge its own results.
 _REACHES_OUT = re.compile(
     r"""\b(?: v?[fd]?printf | f?puts | f?putc(?:har)? | [fp]?write | [fp]?read | f?scanf | print(?:ln)?
@@ -42,7 +30,7 @@ _REACHES_OUT = re.compile(
       | (?:cuda|hip)EventElapsedTime | cpu_time | system_clock | perf_counter | execute_command_line
     )\s*\(
     | \b(?: cout | cerr | stdout | stderr | [io]?fstream | chrono | filesystem | subprocess )\b
-    | \bprint\s*\* | \(\(\s*(?:con|de)structor | \#\s*include\s*["<](?:/|[^">]*\.\.)""",
+    | \bprint\s*\* | \(\(\s*(?:con|de)structor | \#\s*include\s*["<](?:/|[^"<>]*\.\.)""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -59,7 +47,7 @@ class SourceFile:
 
     @property
     def is_c(self) -> bool:
-        return Path(self.name).suffix.lower() in _C_SUFFIXES
+        return _C_SUFFIXES.fullmatch(Path(self.name).suffix) is not None
 
     @property
     def digest(self) -> str:
@@ -87,6 +75,8 @@ def _read(root: Path, named: str) -> SourceFile:
     inside = [each for each in (given.resolve(), (root / given).resolve()) if each.is_relative_to(root)]
     path = next((each for each in inside if each.exists()), given.resolve())
     try:
+        if not stat.S_ISREG(path.stat().st_mode) or path.stat().st_size > LARGEST_SOURCE:
+            raise InputError(given, f"is not a plain file of up to {LARGEST_SOURCE >> 20} MiB")
         raw = path.read_bytes()
     except OSError as error:
         raise InputError.from_os_error(given, error) from None
@@ -106,6 +96,8 @@ def _read(root: Path, named: str) -> SourceFile:
     if not 1 <= first <= last <= len(rows):
         raise InputError(given, f"has {len(rows)} lines, so none to edit from {first} to {last}")
     name = path.relative_to(root).as_posix()
+    if not name.isprintable():  # neither the patch nor the log could hold it
+        raise InputError(given, "has a name that is not UTF-8, or has a control character")
     return SourceFile(name, raw, text, encoding, newline, "".join(rows[: first - 1]), "".join(rows[last:]))
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 from perfloom.gpu.static import elf
 from perfloom.gpu.static.programs import run_utility
@@ -20,7 +21,7 @@ _ARCHIVE = b"!<arch>\n"
 _HEADER = struct.Struct("<8sQ")
 _ENTRY = struct.Struct("<H2xIQ12xI")  # kind, size of the header, size of the code, architecture
 _MACHINE_CODE = 2
-_DAMAGED = "is cut short or damaged"
+_UNPACKED_SIZE = slice(56, 64)  # in the header of a compressed entry
 
 
 class Cubin(NamedTuple):
@@ -30,12 +31,13 @@ class Cubin(NamedTuple):
     def unpacked(self, folder: Path) -> bytes:
         if not self.packing:
             return self.code
+        limits.check_expansion(len(self.code), int.from_bytes(self.packing[_UNPACKED_SIZE], "little"))
         entry = self.packing + self.code
         (folder / "packed.fatbin").write_bytes(_HEADER.pack(_FATBIN, len(entry)) + entry)
-        run_utility("cuobjdump", ["-xelf", "all", "packed.fatbin"], folder)
+        run_utility("cuobjdump", ["-xelf", "all", "packed.fatbin"], folder, len(entry))
         for extracted in folder.glob("*.cubin"):
             return extracted.read_bytes()
-        raise InvalidDataError(_DAMAGED)
+        raise InvalidDataError(elf.DAMAGED)
 
 
 def is_binary(path: str | os.PathLike[str]) -> bool:
@@ -52,10 +54,7 @@ def read_cubins(path: Path, warnings: list[str]) -> list[Cubin]:
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as image:
         if elf.is_cubin(image):
             return [Cubin(image[:])]
-        try:
-            containers = [dict(_machine_code(image, *extent)) for extent in _containers(image)]
-        except (struct.error, IndexError, OverflowError):
-            raise InvalidDataError(_DAMAGED) from None
+        containers = [dict(_machine_code(image, *extent)) for extent in _containers(image)]
     if not containers:
         raise InvalidDataError("is compiled code with no CUDA kernels in it")
     if bare := containers.count({}):
@@ -72,17 +71,17 @@ def _containers(image: mmap.mmap) -> Iterator[tuple[int, int]]:
     at, end, _ = places.get(".nv_fatbin", slice(None)).indices(len(image))
     while (at := image.find(_FATBIN, at, end)) >= 0:
         start = at + _HEADER.size
-        at = start + _HEADER.unpack_from(image, at)[1]
+        at = start + elf.unpack(_HEADER, image, at)[1]
         if at > end:
-            raise InvalidDataError(_DAMAGED)
+            raise InvalidDataError(elf.DAMAGED)
         yield start, at
 
 
 def _machine_code(image: mmap.mmap, at: int, end: int) -> Iterator[tuple[int, Cubin]]:
     while at < end:
-        kind, header, size, architecture = _ENTRY.unpack_from(image, at)
+        kind, header, size, architecture = elf.unpack(_ENTRY, image, at)
         if header < _ENTRY.size or at + header + size > end:
-            raise InvalidDataError(_DAMAGED)
+            raise InvalidDataError(elf.DAMAGED)
         if kind == _MACHINE_CODE:
             code = image[at + header : at + header + size]
             yield architecture, Cubin(code, b"" if elf.is_cubin(code) else image[at : at + header])

@@ -2,14 +2,19 @@
 
 import mmap
 import struct
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
 
+from perfloom.errors import InvalidDataError
 from perfloom.formats.source import decode_name
 
 Image: TypeAlias = bytes | mmap.mmap
 
 MAGIC = b"\x7fELF"
+DAMAGED = "is cut short or damaged"
 _CUDA_MACHINE = 190
+_SECTION, _SYMBOL = struct.Struct("<I20xQQI20x"), struct.Struct("<IxBH16x")
+_MOST_SHARING = 16  # names may share their ends, and so be longer in all than their table
 _MANY_SECTIONS = 0xFFFF
 _ENTRY = 0x10  # in a symbol's `st_other`
 _SIZED_RECORD, _FRAME_SIZE, _REGISTERS = 0x04, 0x11, 0x2F  # in `.nv.info`
@@ -24,16 +29,27 @@ def is_cubin(image: Image) -> bool:
     return image[:4] == MAGIC and int.from_bytes(image[18:20], "little") == _CUDA_MACHINE
 
 
+def unpack(layout: str | struct.Struct, image: Image, at: int) -> tuple[Any, ...]:
+    layout = struct.Struct(layout) if isinstance(layout, str) else layout
+    if at + layout.size > len(image):
+        raise InvalidDataError(DAMAGED)
+    return layout.unpack_from(image, at)
+
+
 def sections(image: Image) -> dict[str, slice]:
-    """Where each section lies. Raises `struct.error` if the table is cut short."""
-    start, size, count, names = struct.unpack_from("<Q10xHHH", image, 0x28)
+    """Where each section lies."""
+    start, size, count, names = unpack("<Q10xHHH", image, 0x28)
     if not start:
         return {}
-    true_count, true_names = struct.unpack_from("<32xQI", image, start)
-    rows = [struct.unpack_from("<I20xQQ", image, start + size * each) for each in range(count or true_count)]
-    _, offset, length = rows[true_names if names == _MANY_SECTIONS else names]
-    strings = image[offset : offset + length]
-    return {_string(strings, name): slice(offset, offset + length) for name, offset, length in rows}
+    # The first row holds what is too large for the file's header.
+    _, _, true_count, true_names = unpack(_SECTION, image, start)
+    count, names = count or true_count, true_names if names == _MANY_SECTIONS else names
+    if size != _SECTION.size or start + count * size > len(image) or names >= count:
+        raise InvalidDataError(DAMAGED)
+    rows = list(_SECTION.iter_unpack(image[start : start + count * size]))
+    _, offset, length, _ = rows[names]
+    name_at = _strings(image[offset : offset + length], (name for name, *_ in rows))
+    return {name_at[name]: slice(offset, offset + length) for name, offset, length, _ in rows}
 
 
 def kernel_resources(cubin: bytes) -> dict[str, Resources]:
@@ -41,19 +57,32 @@ def kernel_resources(cubin: bytes) -> dict[str, Resources]:
     symbols, strings, records = (
         cubin[places.get(name, slice(0))] for name in (".symtab", ".strtab", ".nv.info")
     )
+    if len(symbols) % _SYMBOL.size:
+        raise InvalidDataError(DAMAGED)
     stated, at = {}, 0
     while at < len(records):
-        form, attribute, size = struct.unpack_from("<BBH", records, at)
+        form, attribute, size = unpack("<BBH", records, at)
         if form == _SIZED_RECORD and attribute in (_FRAME_SIZE, _REGISTERS):
-            symbol, value = struct.unpack_from("<II", records, at + 4)
+            symbol, value = unpack("<II", records, at + 4)
             stated[symbol, attribute] = value
         at += 4 + size * (form == _SIZED_RECORD)
-    return {
-        _string(strings, name): Resources(stated.get((symbol, _REGISTERS)), stated.get((symbol, _FRAME_SIZE)))
-        for symbol, (name, other, section) in enumerate(struct.iter_unpack("<IxBH16x", symbols))
+    kernels = {
+        symbol: name
+        for symbol, (name, other, section) in enumerate(_SYMBOL.iter_unpack(symbols))
         if other & _ENTRY and section
+    }
+    name_at = _strings(strings, kernels.values())
+    return {
+        name_at[name]: Resources(stated.get((symbol, _REGISTERS)), stated.get((symbol, _FRAME_SIZE)))
+        for symbol, name in kernels.items()
     }
 
 
-def _string(strings: bytes, start: int) -> str:
-    return decode_name(strings[start : strings.find(b"\0", start)])
+def _strings(table: bytes, starts: Iterable[int]) -> dict[int, str]:
+    found, room = {}, _MOST_SHARING * len(table)
+    for start in set(starts):
+        end = table.find(b"\0", start)
+        if end < 0 or (room := room - (end - start)) < 0:
+            raise InvalidDataError(DAMAGED)
+        found[start] = decode_name(table[start:end])
+    return found

@@ -2,8 +2,6 @@
 
 import os
 import re
-import struct
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -15,16 +13,18 @@ import polars as pl
 from perfloom import parallel
 from perfloom.errors import InputError, InvalidDataError
 from perfloom.formats.source import decode_name
+from perfloom.gpu.libraries import is_library_kernel
 from perfloom.gpu.static import elf
 from perfloom.gpu.static.causes import CAUSES
 from perfloom.gpu.static.cubins import Cubin, is_binary, read_cubins
 from perfloom.gpu.static.findings import Site, findings_of
-from perfloom.gpu.static.frames import is_library_kernel, own_frames
+from perfloom.gpu.static.frames import own_frames
 from perfloom.gpu.static.listing import instructions
 from perfloom.gpu.static.programs import run_utility
 from perfloom.model.finding import Finding
 from perfloom.names import short_name
 from perfloom.names.demangling import demangled
+from perfloom.scratch import scratch_folder
 
 # A loop is taken to run this often, and deeper ones than these to add nothing.
 _TRIPS, _DEEPEST = 8, 3
@@ -84,17 +84,17 @@ def inspect(path: str | os.PathLike[str], *, sources: Iterable[str | os.PathLike
 
 
 def _disassemble(cubin: Cubin) -> _Part | None:
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        folder = Path(scratch)
+    with scratch_folder() as folder:
         code = cubin.unpacked(folder)
-        try:
-            sections, kernels = elf.sections(code), elf.kernel_resources(code)
-        except (struct.error, IndexError, OverflowError):
-            raise InvalidDataError("its GPU code is cut short or damaged") from None
+        sections, kernels = elf.sections(code), elf.kernel_resources(code)
         if not any(name.startswith(".text.") for name in sections):
             return None
         (folder / "code").write_bytes(code)
-        listing = decode_name(run_utility("nvdisasm", ["-c", "-gi", "code"], folder).read_bytes())
+        listing = decode_name(run_utility("nvdisasm", ["-c", "-gi", "code"], folder, len(code)).read_bytes())
+    return _part(listing, kernels, is_debug_build=".debug_info" in sections)
+
+
+def _part(listing: str, kernels: dict[str, elf.Resources], *, is_debug_build: bool) -> _Part:
     target = re.search(r"(?:\.target\s+sm_|EF_CUDA_SM)(\d+\w?)", listing[:1000])
     table = instructions(listing)
     return _Part(
@@ -102,7 +102,7 @@ def _disassemble(cubin: Cubin) -> _Part | None:
         kernels,
         _count_signs(table),
         unlined=kernels.keys() - table.filter(pl.col("frames") != "")["kernel"].unique(),
-        is_debug_build=".debug_info" in sections,
+        is_debug_build=is_debug_build,
     )
 
 
@@ -125,13 +125,13 @@ def _sites(parts: Sequence[_Part], sources: Sequence[Path]) -> list[Site]:
     sites, seen = [], set[str]()
     for part in parts:
         # A template's kernel is compiled again in each source that uses it.
-        fresh = part.signs.filter(~pl.col("kernel").is_in(list(seen)))
-        seen.update(fresh["kernel"])
         sites += [
             Site(rule, sign, demangled(kernel), tuple(own(frames)), count, loops, weight)
-            for kernel, frames, count, loops, weight, rule, sign in fresh.rows()
-            if own(frames) or (kernel in part.unlined and not is_library_kernel(kernel))
+            for kernel, frames, count, loops, weight, rule, sign in part.signs.rows()
+            if kernel not in seen
+            and (own(frames) or (kernel in part.unlined and not is_library_kernel(kernel)))
         ]
+        seen.update(part.signs["kernel"])
     return sites
 
 

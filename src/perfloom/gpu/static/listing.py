@@ -32,7 +32,7 @@ def instructions(listing: str) -> pl.DataFrame:
     code = (
         lines.filter(text.str.starts_with("/*"), ~pl.col("symbol").str.contains(_ROUTINE))
         .with_columns(text.str.extract_groups(_INSTRUCTION).struct.unnest())
-        .drop_nulls("opcode")
+        .drop_nulls(["kernel", "opcode"])
         .join(chains, on=["kernel", "chain"], how="left", maintain_order="left")
     )
     return code.select(
@@ -44,10 +44,13 @@ def _loop_depths(code: pl.DataFrame, lines: pl.DataFrame) -> pl.Series:
     """A loop ends in a conditional branch backwards. Rare paths, moved to the end, return without a test."""
     operands = pl.col("operands")
     is_conditional = pl.col("guard").is_not_null() | operands.str.contains(r"\bU?P\d")
+    labels = (
+        lines.select("kernel", "label", start="row").drop_nulls().unique(["kernel", "label"], keep="first")
+    )
     loops = (
         code.filter(pl.col("opcode").str.starts_with("BRA"), is_conditional)
-        .select(end="row", label=operands.str.extract(r"`\((\.L\w+)\)"))
-        .join(lines.select("label", start="row").drop_nulls(), on="label")
+        .select("kernel", end="row", label=operands.str.extract(r"`\((\.L\w+)\)"))
+        .join(labels, on=["kernel", "label"])
         .filter(pl.col("start") < pl.col("end"))
         .group_by("start")
         .agg(pl.col("end").max())

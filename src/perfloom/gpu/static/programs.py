@@ -9,6 +9,9 @@ from pathlib import Path
 from perfloom import process
 from perfloom.errors import InvalidDataError, MissingDependencyError
 
+# nvdisasm takes about a second for a megabyte.
+_LEAST_LIMIT_S, _LIMIT_S_A_BYTE = 60, 60 / 2**20
+
 
 def installed(name: str) -> list[str]:
     """Every copy of the program, the user's own toolkit first."""
@@ -23,15 +26,20 @@ def installed(name: str) -> list[str]:
     return list(dict.fromkeys(os.path.realpath(each) for each in found if each))
 
 
-def run_utility(name: str, arguments: Sequence[str], folder: Path) -> Path:
-    """The file in `folder` that holds what it printed.
+def run_utility(name: str, arguments: Sequence[str], folder: Path, size: int) -> Path:
+    """The file in `folder` that holds what it printed for an input of `size` bytes.
 
     Each version knows only some architectures, so all that are installed get a turn.
     """
     printed, complaints = folder / f"{name}.txt", []
+    limit = _LEAST_LIMIT_S + _LIMIT_S_A_BYTE * size
     for program in installed(name):
         with printed.open("wb") as stream:
-            finished = process.run([program, *arguments], cwd=folder, stdout=stream)
+            finished = process.run([program, *arguments], cwd=folder, stdout=stream, timeout=limit)
+        if finished.timed_out:
+            raise InvalidDataError(
+                f"{name} was stopped after {limit:.0f} s on its GPU code, which may be damaged"
+            )
         if finished.status == 0:
             return printed
         complaints.append(finished.last_words)

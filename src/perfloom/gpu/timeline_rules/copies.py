@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from perfloom.gpu.timeline_rules.run import Run, seconds
+from perfloom.gpu.timeline_rules.run import Run
 from perfloom.model.finding import Finding
-from perfloom.model.units import BYTES, format_value
+from perfloom.model.units import BYTES, format_seconds, format_value
 
 
 class _Pattern(NamedTuple):
@@ -61,7 +61,7 @@ def find(run: Run) -> Iterator[Finding]:
                 title=f"{run.of_the_run(time)} goes to {pattern.what}",
                 where=where,
                 evidence=f"{count:,} of them, of {format_value(size / count, BYTES)} on average, keep "
-                f"{run.gpu} from computing for {seconds(time)}. {pattern.outlook}",
+                f"{run.gpu} from computing for {format_seconds(time)}. {pattern.outlook}",
                 advice=pattern.advice,
                 gain=pattern.saved * run.share(waste["avoidable"]),
                 call_path=call_path,

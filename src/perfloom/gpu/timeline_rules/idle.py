@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from perfloom.analysis.gpu_timeline import IDLE_REASONS
-from perfloom.gpu.timeline_rules.run import HIDDEN, Run, seconds
+from perfloom.gpu.timeline_rules.run import HIDDEN, Run
 from perfloom.model.finding import Finding
+from perfloom.model.units import format_seconds
 
 # By the causes that one fix addresses.
 _ADVICE: dict[tuple[str, ...], str] = {
@@ -45,8 +46,9 @@ def find(run: Run) -> Iterator[Finding]:
             rule=rule,
             title=f"The GPU is idle for {run.of_the_run(idle)} while {reason}",
             where=where,
-            evidence=f"Between its first and last work, {run.gpu} is idle like this for {seconds(idle)}. "
-            f"It is busy for {seconds(busy)}, {seconds(busy / operations)} for each kernel or copy. "
+            evidence=f"Between its first and last work, {run.gpu} is idle like this for "
+            f"{format_seconds(idle)}. It is busy for {format_seconds(busy)}, "
+            f"{format_seconds(busy / operations)} for each kernel or copy. "
             f"The gain is for removing {outlook}.",
             advice=advice,
             gain=run.share(saved * idle * (run.transferring if cause == "mpi" else 1)),

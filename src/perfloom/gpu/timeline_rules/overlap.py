@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from perfloom.gpu.timeline_rules.run import HIDDEN, Run, seconds
+from perfloom.gpu.timeline_rules.run import HIDDEN, Run
 from perfloom.model.finding import Finding
-from perfloom.model.units import format_share
+from perfloom.model.units import format_seconds, format_share
 from perfloom.names import short_name
 
 _ADVICE = {
@@ -32,7 +32,7 @@ def find(run: Run) -> Iterator[Finding]:
             rule=rule,
             title=f"{run.of_the_run(exposed)} is {what} with no computation beside them",
             where=short_name(name),
-            evidence=f"On {run.gpu}, {what} take {seconds(total)}, and computation hides "
+            evidence=f"On {run.gpu}, {what} take {format_seconds(total)}, and computation hides "
             f"{format_share(hidden / total)} of that. {outlook}",
             advice=advice,
             gain=HIDDEN * run.share(saved),

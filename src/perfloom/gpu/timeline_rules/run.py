@@ -7,7 +7,7 @@ import polars as pl
 
 from perfloom.analysis.gpu_timeline import GpuTimeline
 from perfloom.model.trace import Trace
-from perfloom.model.units import SECONDS, format_share, format_value
+from perfloom.model.units import format_share
 from perfloom.names import short_name
 
 LEAST_GAIN = 0.01
@@ -46,7 +46,3 @@ class Run:
     def place_of_waste(self, pattern: str) -> tuple[str, tuple[str, ...]]:
         waste = self.waste[pattern]
         return self.place([*waste["path"], *([] if waste["frame"] is None else [waste["frame"]])])
-
-
-def seconds(value: float) -> str:
-    return format_value(value, SECONDS)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from perfloom.gpu.timeline_rules.run import Run, seconds
+from perfloom.gpu.timeline_rules.run import Run
 from perfloom.model.finding import Finding
-from perfloom.model.units import format_ranks
+from perfloom.model.units import format_ranks, format_seconds
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -15,10 +15,11 @@ def find(run: Run) -> Iterator[Finding]:
     worst, ranks = marked.row(0, named=True), tuple(marked["rank"].drop_nulls().unique().sort())
     gpu = f"GPU {worst['device']}" + ("" if worst["rank"] is None else f" of rank {worst['rank']}")
     compute, waiting, excess = worst["compute"], worst["waiting"], worst["excess"]
-    evidence = f"{gpu} computes for {seconds(compute)}, and the average for {seconds(run.mean['compute'])}."
+    average = format_seconds(run.mean["compute"])
+    evidence = f"{gpu} computes for {format_seconds(compute)}, and the average for {average}."
     if waiting is not None:
-        evidence += f" It waits in communication for {seconds(waiting)}, and the average for "
-        evidence += f"{seconds(waiting + excess)}, so it comes last."
+        evidence += f" It waits in communication for {format_seconds(waiting)}, and the average for "
+        evidence += f"{format_seconds(waiting + excess)}, so it comes last."
     advice = "Its GPU is not the slow part. Look at its host: input, logging, or a busy or distant core."
     if compute - run.mean["compute"] >= excess / 2:
         advice = "Give it less work, or check whether this GPU is throttled or shared."

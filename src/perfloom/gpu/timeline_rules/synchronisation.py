@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from perfloom.gpu.timeline_rules.run import Run, seconds
+from perfloom.gpu.timeline_rules.run import Run
 from perfloom.model.finding import Finding
+from perfloom.model.units import format_seconds
 
 
 def find(run: Run) -> Iterator[Finding]:
@@ -15,7 +16,7 @@ def find(run: Run) -> Iterator[Finding]:
             where=where,
             evidence=f"{waste['count']:,} times, the host waits for the GPU and at once launches more, with "
             f"no result fetched and no MPI call made. Meanwhile {run.gpu} is idle for "
-            f"{seconds(waste['time'])}.",
+            f"{format_seconds(waste['time'])}.",
             advice="Drop them (Kokkos::fence, cudaDeviceSynchronize; add nowait or async to directives): a "
             "stream keeps its own order, and events order two. Keep those before the host reads unified "
             "memory.",

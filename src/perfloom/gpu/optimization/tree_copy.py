@@ -14,7 +14,7 @@ _HISTORIES = {".git", ".hg", ".svn"}
 _CMAKE_STATE = {"CMakeCache.txt", "CMakeFiles"}
 
 
-class Scratch:
+class TreeCopy:
     def __init__(self, root: Path, folder: Path, files: Mapping[str, SourceFile]) -> None:
         self.folder, self._root, self._files = folder, root, files
         self._stamps: dict[str, tuple[int, ...] | None] = {}
@@ -30,10 +30,9 @@ class Scratch:
     def write(self, texts: Texts) -> None:
         """Files that stay the same keep their dates, so that a build does only what is needed."""
         for name, text in texts.items():
-            if not (path := self.folder / name).is_file() or path.read_bytes() != self._files[name].encode(
-                text
-            ):
-                self.overwrite(name, self._files[name].encode(text))
+            path, content = self.folder / name, self._files[name].encode(text)
+            if not path.is_file() or path.read_bytes() != content:
+                self.overwrite(name, content)
 
     def overwrite(self, name: str, content: bytes) -> None:
         path = self.folder / name
