@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from perfloom.errors import InputError, PerfloomError
+from perfloom.errors import InputError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # It waits for a line or for the end of its input, which comes when the last holder of the pipe is gone.
@@ -56,18 +56,10 @@ def explaining_no_room(parent: Path | None = None) -> Iterator[None]:
     """For a block that writes to TMPDIR, or else to `parent`."""
     try:
         yield
-    except Exception as error:
-        if full := lack_of_room(error):
-            raise _refusal(parent, full) from error
-        raise
-
-
-def lack_of_room(error: Exception) -> OSError | None:
-    """The full disk or quota behind an error. Polars has errors of its own, with the number in the text."""
-    for number in _NO_ROOM:
-        if getattr(error, "errno", None) == number or str(error).endswith(f"(os error {number})"):
-            return None if isinstance(error, PerfloomError) else OSError(number, os.strerror(number))
-    return None
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise _refusal(parent, error) from error
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from perfloom.errors import InputError
-from perfloom.scratch import Nameless, lack_of_room
+from perfloom.scratch import Nameless
 
 # These name a file that is open already, in which the shell may have left something.
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -112,7 +112,5 @@ def _move(moves: Iterable[tuple[Path, Path]]) -> None:
 def _blaming(target: Path) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
-        if not isinstance(cause := lack_of_room(error) or error, OSError):
-            raise
-        raise InputError(target, f"cannot be written: {(cause.strerror or str(cause)).lower()}") from error
+    except OSError as error:
+        raise InputError(target, f"cannot be written: {(error.strerror or str(error)).lower()}") from error

@@ -149,6 +149,14 @@ def test_no_process_outlives_the_caller(send, number, in_thread):
         assert all_end([*pids, caller.pid])
 
 
+def test_an_interrupt_is_heard_although_polars_resumes_waits():
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    code += "import os, polars; from perfloom import process; "
+    code += "process.run(['sh', '-c', f'sleep 0.2; kill -INT {os.getpid()}; exec sleep 600'])"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
+    assert done.returncode == -signal.SIGINT
+
+
 def test_the_program_ends_if_its_supervisor_is_killed():
     reading, writing = os.pipe()
     with process.start(["sh", "-c", "echo $$ $PPID; exec sleep 600"], stdout=writing) as running:

@@ -9,11 +9,13 @@ import typer
 from perfloom.cli import memory
 from perfloom.cli.commands import add_commands
 from perfloom.cli.help import lay_out_help
+from perfloom.cli.numbers import refuse_odd_numbers
 from perfloom.cli.output import complain, discard
 from perfloom.errors import InputError, PerfloomError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_QUOTED = 40  # characters on each side
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 # Rich would double the time that help takes.
@@ -58,6 +60,7 @@ def _root(
 def root_command() -> Any:
     command = typer.main.get_command(app)
     lay_out_help(command)
+    refuse_odd_numbers(command)
     return command
 
 
@@ -106,6 +109,9 @@ def _cause(error: BaseException) -> str | None:
         return f"the command {memory.shortage()}"
     if isinstance(error, PerfloomError):
         return str(error)
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        around = error.object[max(error.start - _QUOTED, 0) : error.end + _QUOTED]
+        return f"an argument or a file's name is not UTF-8: {around}"
     if not isinstance(error, OSError):
         return None
     # Whatever writes a file names it in an error of its own, which leaves standard output.

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
+from perfloom.text import valid_text
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -13,8 +15,12 @@ def print_json(document: Any) -> None:
     """Takes dataclasses and Polars frames too. NaN and infinities become null."""
     import msgspec
 
+    try:
+        content = msgspec.json.encode(document, enc_hook=_as_builtin)
+    except UnicodeEncodeError:  # a file's name need not be UTF-8, but JSON must be
+        content = msgspec.json.encode(_with_valid_text(msgspec.to_builtins(document, enc_hook=_as_builtin)))
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document, enc_hook=_as_builtin)) + b"\n")
+    sys.stdout.buffer.write(msgspec.json.format(content) + b"\n")
 
 
 def with_short_names(table: "pl.DataFrame") -> list[dict[str, Any]]:
@@ -42,6 +48,14 @@ def discard(stream: TextIO) -> None:
 def warn(path: str | os.PathLike[str] | None, warnings: Iterable[str]) -> None:
     for warning in warnings:
         complain(f"warning: {path}: {warning}")
+
+
+def _with_valid_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_with_valid_text(key): _with_valid_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_with_valid_text, value)]
+    return valid_text(value) if isinstance(value, str) else value
 
 
 def _as_builtin(value: Any) -> Any:

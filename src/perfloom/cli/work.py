@@ -1,5 +1,7 @@
 """The frame around each command's work: thread limits, a progress bar, and errors that name the input."""
 
+import importlib
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -25,6 +27,7 @@ def working(jobs: int | None, path: Path | None = None) -> Iterator[None]:
 
     parallel.set_jobs(jobs)
     memory.fit_libraries()
+    _keep_ctrl_c_heard()
     try:
         with _progress_bar() if sys.stderr.isatty() else nullcontext():
             yield
@@ -32,6 +35,12 @@ def working(jobs: int | None, path: Path | None = None) -> Iterator[None]:
         if path is None:
             raise
         raise InputError(path, str(error) if isinstance(error, UsageError) else memory.shortage()) from error
+
+
+def _keep_ctrl_c_heard() -> None:
+    """As it loads, Polars has the system resume any wait that SIGINT breaks, as for a pipe or a lock."""
+    importlib.import_module("polars")
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 @contextmanager

@@ -1,14 +1,15 @@
 """CSV and Parquet: one flat table, for spreadsheets and data frames. They are not read back."""
 
+import io
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import polars as pl
 
-from perfloom.errors import UsageError
+from perfloom.errors import InputError, UsageError
 from perfloom.model import trace_tables
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.profile import Profile
@@ -39,7 +40,7 @@ def write_csv(data: Profile | Trace | Ensemble, stream: BinaryIO, metric: str | 
 def write_parquet(data: Profile | Trace | Ensemble, stream: BinaryIO, metric: str | None = None) -> None:
     if not isinstance(data, Trace):
         (table,) = _tables(data, metric)
-        table.write_parquet(stream)
+        stream.write(parquet_bytes(table))
         return
     with closing(Nameless.in_tmpdir()) as whole:
         # The pieces wait on disk, because a trace's may not fit into memory together.
@@ -47,10 +48,21 @@ def write_parquet(data: Profile | Trace | Ensemble, stream: BinaryIO, metric: st
             pieces: list[Path] = []
             for table in _tables(data, metric):
                 pieces.append(scratch / str(len(pieces)))
-                table.write_parquet(pieces[-1], compression="lz4")
-            pl.scan_parquet(pieces, glob=False).sink_parquet(whole.stream)
+                pieces[-1].write_bytes(parquet_bytes(table, "lz4"))
+            try:
+                pl.scan_parquet(pieces, glob=False).sink_parquet(whole.stream)
+            except (OSError, pl.exceptions.ComputeError) as error:
+                cause = f"the table cannot be assembled ({str(error).splitlines()[0]})"
+                raise InputError(scratch.parent, f"{cause}; set TMPDIR to a folder with room") from error
             whole.stream.flush()
         whole.copy_to(stream)  # outside that block, since from here on a full disk is the output's
+
+
+def parquet_bytes(table: pl.DataFrame, compression: Literal["lz4", "zstd"] = "zstd") -> memoryview:
+    """Where Polars writes the file itself, a full disk gives an error that does not tell its cause."""
+    content = io.BytesIO()
+    table.write_parquet(content, compression=compression)
+    return content.getbuffer()
 
 
 def _tables(data: Profile | Trace | Ensemble, metric: str | None) -> Iterator[pl.DataFrame]:

@@ -93,10 +93,11 @@ class Running:
         return self._channel.fileno()
 
     def has_ended(self) -> bool:
-        return self._finished is not None or bool(select.select([self], [], [], 0)[0])
+        return self._finished is not None or self._poll(0)
 
     def wait(self) -> Finished:
         if self._finished is None:
+            self._poll(None)  # once Polars is loaded, a read would go on waiting after SIGINT
             line = b""
             with suppress(ConnectionError), self._channel.makefile("rb") as answers:
                 line = answers.readline()
@@ -112,6 +113,11 @@ class Running:
         """Ends the program, unless it has ended by itself."""
         _hang_up(self._channel)
         return self.wait()
+
+    def _poll(self, milliseconds: int | None) -> bool:
+        poller = select.poll()
+        poller.register(self, select.POLLIN)
+        return bool(poller.poll(milliseconds))
 
 
 def run(command: Sequence[Word], **options: Unpack[Options]) -> Finished:
