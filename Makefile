@@ -5,7 +5,7 @@ PIP = $(BIN)/python -m pip install --quiet --constraint requirements-dev.txt
 BIOME = @biomejs/biome@2.6.11
 NATIVE = $(wildcard native/*.cpp native/*/*.hpp)
 
-.PHONY: demo test lint fuzz bench peers
+.PHONY: demo test lint installs fuzz bench peers
 
 demo: $(VENV)/.core
 	$(BIN)/perfloom report examples/imbalance/traces/before -o report.html
@@ -20,6 +20,10 @@ lint: $(VENV)/.dev
 	npx --yes $(BIOME) ci --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For example: make installs PYTHONS="python3.11 python3.13" CHECKS=wheel
+installs: $(VENV)/.dev
+	PERFLOOM_PYTHONS="$(PYTHONS)" $(BIN)/python -m pytest -m installs -k "$(CHECKS)" tests/packaging
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.fuzz $(TARGETS)
