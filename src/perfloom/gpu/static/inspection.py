@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +47,9 @@ class Inspection:
     warnings: tuple[str, ...]
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
+    """What one cubin shows."""
+
     architecture: str | None
     kernels: dict[str, elf.Resources]
     signs: pl.DataFrame
@@ -76,14 +78,17 @@ def inspect(path: str | os.PathLike[str], *, sources: Iterable[str | os.PathLike
         raise InputError(path, str(error)) from None
     except OSError as error:
         raise InputError.from_os_error(path, error) from None
+    found = of_parts(path, parts, folders)
+    return replace(found, warnings=(*warnings, *found.warnings))
+
+
+def of_parts(path: str | os.PathLike[str], parts: Sequence[Part], sources: Sequence[Path]) -> Inspection:
     kernels = _kernel_table(parts)
-    findings = findings_of(_sites(parts, folders), kernels)
-    return Inspection(
-        path=os.fspath(path), kernels=kernels, findings=findings, warnings=(*warnings, *_doubts(parts))
-    )
+    findings = findings_of(_sites(parts, sources), kernels)
+    return Inspection(path=os.fspath(path), kernels=kernels, findings=findings, warnings=(*_doubts(parts),))
 
 
-def _disassemble(cubin: Cubin) -> _Part | None:
+def _disassemble(cubin: Cubin) -> Part | None:
     with scratch_folder() as folder:
         code = cubin.unpacked(folder)
         sections, kernels = elf.sections(code), elf.kernel_resources(code)
@@ -91,13 +96,13 @@ def _disassemble(cubin: Cubin) -> _Part | None:
             return None
         (folder / "code").write_bytes(code)
         listing = decode_name(run_utility("nvdisasm", ["-c", "-gi", "code"], folder, len(code)).read_bytes())
-    return _part(listing, kernels, is_debug_build=".debug_info" in sections)
+    return part_of(listing, kernels, is_debug_build=".debug_info" in sections)
 
 
-def _part(listing: str, kernels: dict[str, elf.Resources], *, is_debug_build: bool) -> _Part:
+def part_of(listing: str, kernels: dict[str, elf.Resources], *, is_debug_build: bool = False) -> Part:
     target = re.search(r"(?:\.target\s+sm_|EF_CUDA_SM)(\d+\w?)", listing[:1000])
     table = instructions(listing)
-    return _Part(
+    return Part(
         f"sm_{target[1]}" if target else None,
         kernels,
         _count_signs(table),
@@ -120,7 +125,7 @@ def _count_signs(code: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(counts).collect()
 
 
-def _sites(parts: Sequence[_Part], sources: Sequence[Path]) -> list[Site]:
+def _sites(parts: Sequence[Part], sources: Sequence[Path]) -> list[Site]:
     own = cache(partial(own_frames, sources=sources))
     sites, seen = [], set[str]()
     for part in parts:
@@ -135,7 +140,7 @@ def _sites(parts: Sequence[_Part], sources: Sequence[Path]) -> list[Site]:
     return sites
 
 
-def _kernel_table(parts: Sequence[_Part]) -> pl.DataFrame:
+def _kernel_table(parts: Sequence[Part]) -> pl.DataFrame:
     rows = [
         (demangled(symbol), short_name(symbol), part.architecture, *resources)
         for part in parts
@@ -144,7 +149,7 @@ def _kernel_table(parts: Sequence[_Part]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_KERNELS, orient="row").unique("name", keep="first").sort("name")
 
 
-def _doubts(parts: Sequence[_Part]) -> list[str]:
+def _doubts(parts: Sequence[Part]) -> list[str]:
     doubts = []
     if unlined := len({kernel for part in parts for kernel in part.unlined}):
         doubts.append(f"{unlined} of its kernels have no source lines; build with -lineinfo")
