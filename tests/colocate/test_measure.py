@@ -9,7 +9,9 @@ import pytest
 
 from perfloom import colocate
 from perfloom.colocate.measuring.cores import halves_of
+from perfloom.colocate.measuring.journal import open_journal
 from perfloom.colocate.updates import Corun, add_pairs
+from perfloom.errors import InputError
 from tests.support import DATA, need_program, skip_unless_in_ci
 from tests.support.slurm import eventually
 
@@ -184,3 +186,13 @@ def test_rows_are_added_in_the_tables_own_style(content):
     row = Corun("-é", 'say "b";', 123.456, 1234.5)
     assert [add_pairs("p.csv", [row]) for _ in range(2)] == [1, 0]
     assert colocate.read_pairs("p.csv").rows() == [*before, row]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [('"version": 1', '"version": 2', "of version 2"), ("10.0", "0", "impossible time")],
+)
+def test_a_journal_that_is_newer_or_damaged_is_refused(old, new, cause):
+    Path("runs.json").write_text((DATA / "colocation" / "runs.json").read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        open_journal(Path("runs.json"), 2)

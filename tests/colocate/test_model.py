@@ -72,7 +72,10 @@ def test_a_saved_model_predicts_the_same_and_damage_is_noticed(counted, tmp_path
     assert np.array_equal(before.ratio, after.ratio) and np.array_equal(before.high, after.high)
     stored = json.loads(path.read_text())
     for change, cause in [
-        ({"version": 2}, "version 2"),
+        ({"version": 2, "jobs": "of another shape"}, "version 2, .* upgrade perfloom"),
+        ({"centre": 1e300}, "damaged"),
+        ({"measured": stored["measured"] * 2}, "damaged"),
+        ({"scales": stored["scales"][:1] * 2}, "damaged"),
         ({"checksum": 1}, "damaged"),
         ({"fitted": []}, "damaged"),
     ]:
@@ -88,6 +91,38 @@ def test_files_of_version_1_stay_readable():
     assert ratio[0, 1] == pytest.approx(1.433501)  # as predicted when the file was written
     plan = colocate.load_plan(DATA / "colocation" / "v1.plan.json")
     assert {job.id: job.partners for job in plan.jobs} == {"a.1": ("h.1",), "h.1": ("a.1",), "new": ()}
+
+
+def test_a_model_of_version_1_reads_counters_as_it_did():
+    jobs = pl.DataFrame(
+        {"job": ["x", "y"], "application": ["x", "a"], "traffic": [5e9, None], "faults": [50.0, None]}
+    )
+    pairs = pl.DataFrame({"job": ["x", "y", "a.1"], "partner": "h.1", "solo_s": 100.0})
+    found = colocate.predict(jobs, pairs, DATA / "colocation" / "v1-counters.model.xz").rows
+    # As predicted when the file was written. Intervals of new jobs are drawn at random.
+    assert found["predicted_s"].to_list() == pytest.approx([125.965052, 105.752905, 108.283999])
+    assert found["high_s"][2] == pytest.approx(110.880960)
+
+
+def test_a_plan_of_version_1_keeps_every_field(tmp_path):
+    kept = DATA / "colocation" / "v1.plan.json"
+    colocate.save_plan(colocate.load_plan(kept), tmp_path / "plan")
+    assert json.loads((tmp_path / "plan").read_text()) == json.loads(kept.read_text())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"version": 1', '"version": 2', "is a plan of version 2"),
+        ('"procs": null', '"procs": 0', "a.1 cannot have procs 0"),
+        ('"submit_s": 0.0', '"submit_s": 1e308', "a.1 cannot have submit_s"),
+        ('"script": null', r'"script": "\u0000"', "NUL"),
+    ],
+)
+def test_a_plan_that_is_newer_or_impossible_is_refused(tmp_path, old, new, cause):
+    (tmp_path / "plan").write_text((DATA / "colocation" / "v1.plan.json").read_text().replace(old, new))
+    with pytest.raises(pf.InputError, match=cause):
+        colocate.load_plan(tmp_path / "plan")
 
 
 def test_evaluation_sees_nothing_of_the_application_that_it_leaves_out():

@@ -5,6 +5,7 @@ import pytest
 
 import perfloom as pf
 from perfloom import colocate
+from perfloom.colocate.tables import JOB_COLUMNS
 
 CLEAN = "job,application,solo_s,ipc,bytes_per_s\nlu.A,lu,1234.5,1.25,2000000\n=cg,cg,7.5,,\n"
 SAVED = {
@@ -56,6 +57,16 @@ def test_counters_come_from_the_files_that_a_table_names(file):
     )
     jobs = colocate.read_jobs(file("job,counters\na,a.txt\nb,\n"))
     assert jobs.select("ipc", "cycles_per_s").rows() == [(1.5, 2000), (None, None)]
+
+
+def test_dates_and_remarks_are_no_counters_and_percentages_are(file):
+    jobs = colocate.read_jobs(file("job,day,other day,Solo (s),mpi\na,2024-05-01,01.05.2024,3,12.5%\n"))
+    assert jobs.drop(JOB_COLUMNS).to_dicts() == [{"mpi": 0.125}] and jobs["solo_s"][0] == 3
+
+
+def test_times_that_are_not_read_do_not_settle_a_mark(file):
+    path = file("job;partner;solo_s;corun_s\na;b;1.250;1,5\n")
+    assert colocate.read_pairs(path, timed=False)["solo_s"][0] == 1.25
 
 
 def test_pairs_may_be_unmeasured_or_impossible(file):

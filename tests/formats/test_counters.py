@@ -5,69 +5,7 @@ import pytest
 
 import perfloom as pf
 from tests.support import need_program, skip_unless_in_ci
-
-PLAIN = """my program's output: 12 steps
-
- Performance counter stats for './solver 3':
-
-          {0} msec task-clock                #    0{3}999 CPUs utilized
-     {1}      cycles:u                  #    4{3}000 GHz                      (75{3}00%)
-             {2}      page-faults
-   <not supported>      branches
-
-       2{3}000000000 seconds time elapsed
-
-       1{3}990000000 seconds user
-"""
-FORMS = {
-    "C": PLAIN.format("1998.50", "8000000000", "1216", "."),
-    "English": PLAIN.format("1,998.50", "8,000,000,000", "1,216", "."),
-    "German": PLAIN.format("1.998,50", "8.000.000.000", "1.216", ","),
-    "French": PLAIN.format("1\u202f998,50", "8\u202f000\u202f000\u202f000", "1 216", ","),
-    "Swiss": PLAIN.format("1'998.50", "8'000'000'000", "1'216", "."),
-    "Indian": PLAIN.format("1,998.50", "8,00,00,00,000", "1,216", "."),
-    "-x, with decimal commas": "1998,50,msec,task-clock,1998500000,100,00,0,CPUs utilized\n"
-    "8000000000,,cycles:u,1498875000,75,00,4,GHz\n1216,,page-faults,1998500000,100,00,608,/sec\n"
-    "<not supported>,,branches,0,100,00,,\n2000000000,ns,duration_time,2000000000,100,00,1,G/sec\n",
-    "-x; by interval and CPU": "1.000000000;CPU0;998,50;msec;task-clock;9;100,00;;\n"
-    "1.000000000;CPU1;8000000000;;cycles:u;9;75,00;;\n1.000000000;CPU1;<not counted>;;branches;0;0,00;;\n"
-    "2.000000000;CPU0;1000,00;msec;task-clock;9;100,00;;\n2.000000000;CPU0;1216;;page-faults;9;100,00;;\n",
-    "-j with decimal commas": "".join(
-        f'{{"interval" : 2.000000000, "counter-value" : "{value}", "unit" : "{unit}", "event" : "{event}", '
-        '"event-runtime" : 9, "pcnt-running" : 100,00, "metric-value" : 0,5, "metric-unit" : ""}\n'
-        for value, unit, event in [
-            ("1998,500000", "msec", "task-clock"),
-            ("8000000000,000000", "", "cycles:u"),
-            ("1216,000000", "", "page-faults"),
-            ("<not supported>", "", "branches"),
-        ]
-    ),
-}
-LIKWID = """CPU name:\tSome CPU
-Region solve, Group 1: MEM
-+-------------------+------------+------------+
-|    Region Info    | HWThread 0 | HWThread 1 |
-+-------------------+------------+------------+
-| RDTSC Runtime [s] |   2.000000 |   1.500000 |
-+-------------------+------------+------------+
-
-|         Event         | Counter | HWThread 0 | HWThread 1 |
-|   INSTR_RETIRED_ANY   |  FIXC0  |       3000 |       1000 |
-| CPU_CLK_UNHALTED_CORE |  FIXC1  |       1500 |        500 |
-|      CAS_COUNT_RD     | MBOX0C0 |         10 |      -     |
-|      CAS_COUNT_RD     | MBOX1C0 |         30 |          0 |
-
-|          Event         | Counter |  Sum |  Min |  Max |  Avg |
-| INSTR_RETIRED_ANY STAT |  FIXC0  | 4000 | 1000 | 3000 | 2000 |
-
-|            Metric           | HWThread 0 | HWThread 1 |
-|     Runtime (RDTSC) [s]     |     2.0000 |     1.5000 |
-|             CPI             |     0.5000 |        nan |
-| Memory bandwidth [MBytes/s] |   250.0000 |          0 |
-
-|          Metric          |   Sum  |   Min  |   Max  |   Avg  |
-| Runtime (RDTSC) [s] STAT | 3.5000 | 1.5000 | 2.0000 | 1.7500 |
-"""
+from tests.support.counters import FORMS, LIKWID, LIKWID_CSV
 
 
 @pytest.fixture
@@ -135,9 +73,62 @@ def test_several_runs_keep_each_events_rate(read):
     assert "cycles:u" in read(text, 0).totals and "cycles:u" not in read(text, "./other").totals
 
 
+def plain(*rows, command="'./a':"):
+    return "\n".join([f" Performance counter stats for {command}", *rows, " 2.0 seconds time elapsed"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        plain("1,500,000,000      task-clock:u     #    0.750 CPUs utilized"),
+        plain("1500.000000 task-clock:u (msec)     #    0.750 CPUs utilized"),
+        plain("1,500.00 msec task-clock:u          #    0.8 CPUs  CPUs_utilized"),
+        "1500000000,,task-clock:u,1500000000,100.00,0.750,CPUs utilized",
+        "1500.000000,,task-clock:u,1500000000,100.00,0.750,CPUs utilized",
+        '{"counter-value" : "1500000000.000000", "unit" : "", "event" : "task-clock:u", '
+        '"metric-value" : "0.750000", "metric-unit" : "CPUs utilized"}',
+    ],
+)
+def test_the_clock_is_in_seconds_whatever_the_version_prints(read, text):
+    counters = read(text)
+    assert (counters.totals["task-clock:u"], counters.elapsed) == pytest.approx((1.5, 2))
+    assert not counters.warnings
+
+
+def test_an_elapsed_time_from_one_decimal_is_called_rough(read):
+    assert "rough" in read("1500.00,msec,task-clock,9,100.00,0.8,CPUs  CPUs_utilized").warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        plain("  5  cycles   batch/a  # 1.0 GHz  (50.00%)", "  7  cycles   batch/b  (50.00%)"),
+        plain("  5  cycles [uncore_imc_0]", "  7  cycles [uncore_imc_1]"),
+        plain("     Web Content-17        5  cycles", "  a.out-18     7  cycles"),
+        plain("S0-D-1-C0   5   cycles", "S0-D-1-C1   7   cycles"),
+        plain("  12  cycles  [50.00%]", "  11  cycles  [25.00%]"),
+        plain("  12  cycles", command="'sh -c cd run\n./a':"),
+        "5,,cycles,a,9,100.00,,\n2000000000,ns,duration_time,a,9,100.00,,\n"
+        "7,,cycles,b,9,100.00,,\n2000000000,ns,duration_time,b,9,100.00,,\n",
+    ],
+)
+def test_cgroups_units_and_threads_add_up_to_one_run(read, text):
+    counters = read(text)
+    assert (dict(counters.totals), counters.elapsed, counters.warnings) == ({"cycles": 12}, 2, ())
+
+
+def test_likwid_keeps_apart_what_is_not_the_same_count(read):
+    counters = read(
+        "TABLE,Region a,Group 1 Raw,X,4\nEvent,Counter,n1:0:0\nRegion calls,CTR,3\nSTALLS,PMC1,900\n"
+        "STALLS,PMC3:EDGEDETECT,4\nstep,1,0.5\nTABLE,Group 1 Raw,X,1\nEvent,Counter,Core 0\nB,PMC0,nil\n",
+        "a",
+    )
+    assert dict(counters.totals) == {"STALLS": 900, "STALLS:EDGEDETECT": 4}
+    assert list(counters.metadata["runs"]) == ["a", ""]
+
+
 def test_likwid_as_tables_and_as_csv(read):
-    rows = [re.sub(r" *\| *", ",", row).lstrip(",") for row in LIKWID.splitlines() if row.startswith("|")]
-    for text in (LIKWID, "\n".join(["TABLE,Region solve,Group 1 Raw,MEM,5", *rows])):
+    for text in (LIKWID, LIKWID_CSV):
         counters = read(text, "solve")
         assert (counters.elapsed, counters.cpus, counters.features()["ipc"]) == (2, 2, 2)
         assert (counters.totals["CAS_COUNT_RD"], counters.rates()["Memory bytes"]) == (40, 250e6)
@@ -149,6 +140,8 @@ def test_likwid_as_tables_and_as_csv(read):
         ("nothing to see\n", "has no output of perf stat or LIKWID"),
         ("<not supported>,,cycles,0,100.00,,\n", r"nothing was counted \(cycles\)"),
         (LIKWID[: LIKWID.index("500 |")], "line 11: a row of LIKWID's table is cut short"),
+        (LIKWID.replace("3000", "3OOO", 1), "line 10: a count of LIKWID's is no number"),
+        (" Performance counter stats for 'a':\n\n GHz  insn per cycle\n 3.1  1.25\n", "--metric-only"),
         ("main;solve 10\nmain;read 5\n", "holds no hardware counters"),
     ],
 )

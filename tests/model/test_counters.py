@@ -32,6 +32,24 @@ def test_a_trace_gives_its_increases_and_no_levels():
     assert counters.rates() == {"cycles": 30, "misses": 5}
 
 
+def test_a_negative_difference_that_lost_its_sign_is_left_out():
+    builder = TraceBuilder(1)
+    builder[0].call("main", 10**9)
+    plain = builder.build()
+    zeros = np.zeros(3, np.int32)
+    samples = Samples(np.arange(3), zeros, zeros, np.array([5.0, 2.0**64 - 4096, 7]))
+    trace = replace(
+        plain,
+        counters=(Counter("misses", None, "increase", True),),
+        load=lambda location: replace(plain.part(location), samples=samples),
+    )
+    assert dict(Counters.of(trace).totals) == {"misses": 12}
+
+
+def test_a_whole_count_goes_before_that_of_user_space():
+    assert Counters({"instructions": 6, "cycles": 3, "cycles:u": 2}).features() == {"ipc": 2}
+
+
 def test_a_profile_gives_the_metrics_that_are_named_like_counters():
     timed = profile_of({"main": [1, 2], "main;solve": [1, 3]})
     cells = timed.cells()

@@ -179,3 +179,12 @@ def test_the_suite_is_what_runs_without_a_file(cli, tmp_path):
     assert cli("omp", "collect", "--only", "gather,sparse_product", *options, "--json").json["rows"] == 2
     assert [it["app"] for it in rows(tmp_path)] == ["gather", "sparse_product"]
     assert "the suite has no 'sparse'" in cli("omp", "collect", "--only", "sparse", *options).refusal()
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_added"),
+    [("-mpopcnt", True), ("-qopenmp-simd", True), ("-mp=gpu", False), ("-fopenmp", False)],
+)
+def test_openmp_is_turned_on_unless_a_flag_does_that(flag, is_added):
+    command = openmp.Toolchain(f"cc -O1 {flag}").command("c", on_gpu=False)
+    assert command == ["cc", "-O1", flag, *["-fopenmp"] * is_added]

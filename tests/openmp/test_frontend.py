@@ -179,6 +179,47 @@ def test_flags_come_from_the_compilation_database_and_the_users_win(tmp_path):
         parse(tmp_path / "k.c")
 
 
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        ("clang -Xclang -include-pch -Xclang p.pch -Xclang -include -Xclang p.h", ["-includep.h"]),
+        ("gcc -Wp,-DA=1,-UB -MF -Dx.d -o -Ix.o @more.rsp", ["-DA=1", "-UB", "-DC=a b"]),
+        ("nvcc --std=c++17 -isystem=/no/where", ["-std=c++17", "-isystem/no/where"]),
+        ("/usr/bin/g++-12 -I", ["-std=gnu++17"]),
+        ("g++ -x c", []),
+    ],
+)
+def test_flags_as_the_compilers_take_them(tmp_path, command, flags):
+    (tmp_path / "more.rsp").write_text("'-DC=a b'\n")
+    entry = {"directory": ".", "file": "k.c", "command": command}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]), encoding="utf-16")
+    assert Flags().arguments(tmp_path / "k.c") == flags
+
+
+def test_a_response_file_that_names_itself_is_refused(tmp_path):
+    (tmp_path / "a").write_text("@a")
+    (tmp_path / "compile_commands.json").write_text('[{"directory": ".", "file": "k.c", "command": "cc @a"}]')
+    with pytest.raises(InputError, match="more than 100 response files"):
+        Flags().arguments(tmp_path / "k.c")
+
+
+@pytest.mark.parametrize("doubled", ["x x", "x ## x"])
+def test_macros_that_double_in_a_pragma_are_refused(doubled):
+    chain = "".join(f"#define M{n}(x) M{n + 1}({doubled})\n" for n in range(60))
+    with pytest.raises(InputError, match="expand to more than 100,000 tokens"):
+        parse("k.c", text=f"{chain}#pragma omp parallel if(M0(a))\n")
+
+
+def test_an_empty_argument_is_pasted():
+    text = "#define JOIN(a, b) a ## b\n#pragma omp threadprivate(JOIN(, x), JOIN(y, ))\n"
+    assert parse("k.c", text=text).pragmas[0].clauses[0].items == ("x", "y")
+
+
+def test_a_source_without_end_is_refused():
+    with pytest.raises(InputError, match="at most 64 MiB"):
+        parse("/dev/zero")
+
+
 def test_a_long_expression_needs_no_recursion():
     loop = in_function("for (i = 0; i < n; i++) a[i] = " + " + ".join(["a[i]"] * 1200) + ";")
     assert len(uses(loop)) == 1201

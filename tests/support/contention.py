@@ -27,3 +27,7 @@ def pairs_table(keep=lambda job, partner: True):
 
 def slowdowns(names, ratios):
     return Slowdowns(tuple(names), np.array(ratios, float), np.array(ratios, float))
+
+
+def swf_line(number, submit, run, procs=2, status=1, user=1):
+    return f"{number} {submit} -1 {run} {procs} -1 -1 -1 -1 -1 {status} {user} 1 1 -1 -1 -1 -1"

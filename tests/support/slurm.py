@@ -207,3 +207,10 @@ def model_of_three():
         for b in names
     ]
     return colocate.train(None, pl.DataFrame(rows))
+
+
+def squeue_reply(words, jobs):
+    """What `squeue --Format` prints of jobs given as dictionaries, for versions that are not here."""
+    layout = next(it for it in words if it.startswith("--Format=")).removeprefix("--Format=")
+    fields = [it.split(":") for it in layout.split(",")]
+    return "".join("".join(job.get(name, "") + mark for name, mark in fields) + "\n" for job in jobs)

@@ -11,7 +11,7 @@ import polars as pl
 
 from perfloom.colocate.model import Model, Slowdowns
 from perfloom.colocate.model_file import load_model
-from perfloom.colocate.plans import Cluster, Plan, PlannedJob
+from perfloom.colocate.plans import MOST_JOBS, Cluster, Plan, PlannedJob
 from perfloom.colocate.queues import QueuedJob
 from perfloom.colocate.scheduling.dispatch import exclusive_fifo
 from perfloom.colocate.scheduling.layout import Layout, replay
@@ -56,6 +56,8 @@ def plan(
 
     `jobs` has the counters or the application of jobs that the model was not trained with.
     """
+    if len(queue) > MOST_JOBS:
+        raise UsageError(f"a plan has at most {MOST_JOBS:,} jobs, not {len(queue):,}")
     rules = rules or Rules()
     if isinstance(model, Slowdowns):
         slowdowns, spread = model, bool(rules.spread)

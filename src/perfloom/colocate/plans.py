@@ -10,11 +10,14 @@ import math
 import os
 from dataclasses import dataclass
 
+from perfloom import limits
 from perfloom.colocate.documents import load_document, save_document
 from perfloom.colocate.queues import QueuedJob
 from perfloom.errors import InputError, InvalidDataError, UsageError
 
+MOST_JOBS = 50_000
 _VERSION = 1
+_LARGEST = 1e100  # so that no product of two numbers overflows
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ def load_plan(path: str | os.PathLike[str]) -> Plan:
 
 def check_plan(plan: Plan) -> None:
     """Raises `InvalidDataError` unless `after` keeps apart all jobs that must not meet."""
+    limits.check_count(len(plan.jobs), MOST_JOBS, "jobs")
     places = {job.id: place for place, job in enumerate(plan.jobs)}
     if len(places) != len(plan.jobs):
         raise InvalidDataError("two jobs have one id")
@@ -121,3 +125,11 @@ def _check_job(job: PlannedJob, cluster: Cluster, places: dict[str, int]) -> Non
         raise InvalidDataError(f"{job.id} needs one half, 0 or 1, for each of its nodes")
     if job.time_limit_s is not None and job.time_limit_s <= 0:
         raise InvalidDataError(f"the time limit of {job.id} is not above 0")
+    for name, value in (*vars(job.queued).items(), *vars(job).items()):
+        if (
+            isinstance(value, int | float)
+            and not (1 if name in ("nodes", "procs") else 0) <= value < _LARGEST
+        ):
+            raise InvalidDataError(f"{job.id} cannot have {name} {value}")
+    if "\0" in f"{job.queued.script}{job.queued.directory}":
+        raise InvalidDataError(f"{job.id} has a NUL character in a path")

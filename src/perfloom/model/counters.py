@@ -19,14 +19,20 @@ from perfloom.model.trace import Trace
 
 # A profile does not say which of its metrics are counters, so they are told by how PAPI and perf name them.
 _COUNTER_NAME = re.compile(
-    r"(?i)papi[_.]|pevt_|perf_count_|::|cycles|instructions|(?:cache|branch|tlb|llc|l[123]\w*)[-_]"
+    r"(?i)papi[_.]|pevt_|perf_count_|::|cycles|instructions|(?:cache|branch|tlb|llc|l[123]\w{0,20})[-_]"
     r"|branches|page-faults|^[A-Z][A-Z0-9]*_[A-Z0-9_]+[.:][A-Z0-9_]+$"
 )
 # No counter gets this far. Such a sample is a negative difference that was stored without a sign.
 _WRAPPED = 2.0**62
 # As perf, PAPI and LIKWID call them, in plain form.
-_INSTRUCTIONS = ("instructions", "papi_tot_ins", "instr_retired_any", "retired_instructions", "inst_retired")
-_CYCLES = ("cycles", "cpu_cycles", "papi_tot_cyc", "cpu_clk_unhalted_core", "cpu_clocks_unhalted")
+_INSTRUCTIONS = (
+    "instructions", "inst_retired_any", "papi_tot_ins", "instr_retired_any", "retired_instructions",
+    "instructions_retired", "inst_retired", "pm_run_inst_cmpl",
+)  # fmt: skip
+_CYCLES = (
+    "cycles", "cpu_cycles", "cpu_clk_unhalted_thread", "papi_tot_cyc", "cpu_clk_unhalted_core",
+    "cpu_clocks_unhalted", "pm_run_cyc",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +88,20 @@ class Counters:
 
         Without the elapsed time, rates are `EVENT_per_cpu_s` if the task's clock was counted.
         """
-        totals = {_plain_name(name): total for name, total in self.totals.items()}
+        # Of `cycles` and `cycles:u`, the whole count comes last and is kept.
+        names = sorted(self.totals, key=lambda it: not it.endswith(":u"))
+        totals = {_plain_name(name): self.totals[name] for name in names}
         seconds, per = (self.elapsed, "s") if self.elapsed else (totals.get("task_clock"), "cpu_s")
         features = {f"{name}_per_{per}": total / seconds for name, total in totals.items()} if seconds else {}
         instructions, cycles = (next(filter(None, map(totals.get, it)), 0) for it in (_INSTRUCTIONS, _CYCLES))
-        return {"ipc": instructions / cycles, **features} if instructions and cycles else features
+        features = {"ipc": instructions / cycles, **features} if instructions and cycles else features
+        return {name: value for name, value in features.items() if math.isfinite(value)}
 
 
 def _plain_name(name: str) -> str:
     """Without perf's `:u`, which it adds for users who may not count the kernel, or Extrae's description."""
-    bare = re.sub(r":u$|(?<=[A-Z]) [\[(].*", "", re.sub(r".*\((PAPI_\w+)\).*", r"\1", name))
+    described = re.search(r"\((PAPI_\w+)\)", name)
+    bare = described[1] if described else re.sub(r":u$|(?<=[A-Z]) [\[(].*", "", name)
     return re.sub(r"\W+", "_", bare).strip("_").lower()
 
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from perfloom._native.arrays import Floats
 from perfloom.openmp.cases import Cases
+from perfloom.openmp.cost.terms import TERMS
 
 MOST_ROWS = 2000
 _DEVIATIONS = 1.2816  # hold 80% of a normal distribution
 _KERNEL, _VARIANT, _ON_GPU, _SHAPE, _SHARES = 0, 1, 2, slice(3, 6), slice(6, None)
+WIDTH = _SHARES.start + len(TERMS)  # of a point
 _DEGREES, _REWEIGHTINGS = 3, 4
 
 

@@ -4,26 +4,33 @@ import os
 import zlib
 from dataclasses import dataclass, replace
 from importlib import resources
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from perfloom.errors import InputError, MissingDependencyError
-from perfloom.openmp.calibration import Calibration
+from perfloom.openmp.calibration import MOST_ROWS, WIDTH, Calibration
 from perfloom.openmp.cost.machine import Machine
 from perfloom.openmp.cost.terms import TERMS
 from perfloom.openmp.model import Experience, Model
 from perfloom.openmp.recall import Recall
 from perfloom.store import atomic_writer
 
+# Prices, the network and the recalled sizes mean something only with the terms, inputs and hashes that they
+# were fitted with. A change to any of those needs a new version.
 _KEY, _VERSION = "perfloom.openmp", 1
 _DATA = resources.files("perfloom.openmp") / "presets"
 _SUITE, _SUITE_DESCRIPTION = (
     "suite",
     "A virtual machine with 2 CPU threads and no GPU; trained on the bundled suite",
 )
+
+
+class _Stamp(msgspec.Struct):
+    version: Annotated[int, msgspec.Meta(ge=1, le=2**31)]
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays = {name: np.ascontiguousarray(it) for name, it in arrays.items()}
     facts = _Facts(
         _VERSION,
-        model.description,
+        model.description.encode(errors="replace").decode(),  # it may have a file's name
         model.machine,
         dict(model.experience),
         dict(model.known),
@@ -100,17 +107,20 @@ def _read(path: Path) -> Model:
     try:
         with library.safe_open(path, "numpy") as file:
             text, names = (file.metadata() or {})[_KEY], file.keys()
+            if (version := msgspec.json.decode(text, type=_Stamp).version) != _VERSION:
+                cause = (
+                    f"is a model of version {version}, and this perfloom reads {_VERSION}; upgrade perfloom"
+                )
+                raise InputError(path, cause)
+            if any(file.get_slice(name).get_dtype() not in ("F32", "F64", "U64") for name in names):
+                raise InputError(path, "is damaged")
             arrays = {name: file.get_tensor(name) for name in names}
-        if (version := msgspec.json.decode(text)["version"]) != _VERSION:
-            raise InputError(
-                path, f"is a model of version {version}, and this perfloom reads {_VERSION}; train it again"
-            )
         facts = msgspec.json.decode(text, type=_Facts)
-    except (library.SafetensorError, msgspec.DecodeError, KeyError, TypeError):
+    except (library.SafetensorError, msgspec.DecodeError, KeyError, RecursionError):
         raise InputError(path, "is no model that `perfloom omp train` wrote, or is cut short") from None
     except OSError as error:
         raise InputError.from_os_error(path, error) from None
-    if facts.checksum != _checksum(arrays) or facts.machine.prices_us.keys() != TERMS.keys():
+    if facts.checksum != _checksum(arrays) or not (_are_plausible(facts) and _fit_together(arrays)):
         raise InputError(path, "is damaged")
     network = {
         name.removeprefix("network."): it for name, it in arrays.items() if name.startswith("network.")
@@ -125,6 +135,33 @@ def _read(path: Path) -> Model:
         Recall(arrays["keys"], arrays["shifts"]) if "keys" in arrays else None,
         Calibration(arrays["points"], arrays["residuals"]) if "points" in arrays else None,
     )
+
+
+def _are_plausible(facts: _Facts) -> bool:
+    """The checksum covers the arrays alone."""
+    machine, seen = facts.machine, facts.experience.values()
+    counts = (machine.cpu_threads, machine.team_threads, machine.most_teams)
+    sizes = [*facts.known.values(), *(it.iterations for it in seen)]
+    return (
+        machine.prices_us.keys() == TERMS.keys()
+        and {*facts.experience, *facts.network_devices} <= {"cpu", "gpu"}
+        and all(1 <= it <= 2**31 for it in counts)
+        and all(1e-100 < it < 1e100 for it in (*machine.prices_us.values(), *chain(*sizes)))
+        and all(abs(margin) < 300 for it in seen for margin in (*it.new_kernel, *it.known_kernel))
+    )
+
+
+def _fit_together(arrays: dict[str, Any]) -> bool:
+    """The checksum does not cover shapes and types. Those of the network are checked when it runs."""
+    shapes = {
+        name: (it.dtype.str, *it.shape) for name, it in arrays.items() if not name.startswith("network.")
+    }
+    wanted = {}
+    if rows := np.size(arrays.get("shifts", ())):
+        wanted |= {"keys": ("<u8", rows), "shifts": ("<f8", rows)}
+    if 0 < (rows := np.size(arrays.get("residuals", ()))) <= MOST_ROWS:
+        wanted |= {"points": ("<f8", rows, WIDTH), "residuals": ("<f8", rows)}
+    return shapes == wanted and all(np.isfinite(it).all() for it in arrays.values())
 
 
 def _checksum(arrays: dict[str, Any]) -> int:

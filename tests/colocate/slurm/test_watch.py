@@ -91,16 +91,18 @@ def test_no_job_that_was_handed_over_stays_held(slurm, jobs, sbatch, look):
     own_hold = sbatch("mine", options=["--hold"])
     array = sbatch("array", options=[*HANDED_OVER, "--array=1-2"])
     placed = sbatch("hog", options=[*HANDED_OVER, "--nodelist=n2"])
+    choosy = sbatch("light1", options=[*HANDED_OVER, "--exclude=n1"])
     wide = sbatch("light", options=[*HANDED_OVER, "--ntasks=2"])
     capped = sbatch("glutton", options=[*HANDED_OVER, "--time=60"])
     # As a watcher that was killed half way leaves it.
     taken = sbatch("hog1", options=["--hold", "--comment=colocate:taken", "--begin=now+300"])
     released = {number.partition("_")[0]: job["note"] for number, job in look().items()}
-    assert released.keys() == {array, placed, wide, capped, taken}
+    assert released.keys() == {array, placed, choosy, wide, capped, taken}
     assert "array" in released[array] and "own nodes" in released[placed]
+    assert "own nodes" in released[choosy]
     assert "more than half" in released[wide] and "time limit" in released[capped]
     eventually(lambda: slurm.active() == [own_hold])
-    assert jobs.started() == ["array", "array", "glutton", "hog", "hog1", "light"]
+    assert jobs.started() == ["array", "array", "glutton", "hog", "hog1", "light", "light1"]
 
 
 def test_a_site_defers_jobs_and_its_watcher_learns_from_them(slurm, jobs, sbatch, model):

@@ -4,11 +4,16 @@ import math
 
 import pytest
 
+from perfloom.colocate import load_plan
 from perfloom.colocate.slurm import client, partitions
 from perfloom.colocate.slurm.board import Board
 from perfloom.colocate.slurm.feedback import Run, coruns_of
+from perfloom.colocate.slurm.ledger import Ledger
 from perfloom.colocate.slurm.scripts import read_script
 from perfloom.errors import InputError, UsageError
+from perfloom.process import ProgramError
+from tests.support import DATA
+from tests.support.slurm import squeue_reply
 
 
 @pytest.mark.parametrize(
@@ -52,8 +57,45 @@ def test_options_of_a_script_end_at_its_first_command(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        (" --depend=afterok:1 --cluster b", [("dependency", "afterok:1"), ("clusters", "b")]),
+        (" --tasks 2 --time-min=1 --tim 3", [("ntasks-per-node", "2"), ("time-min", "1"), ("time", "3")]),
+        ("-QHn4", [("quiet", ""), ("hold", ""), ("ntasks", "4")]),
+        (r" -o 'it\'s #1'\ x#y -H", [("o", "it's #1 x")]),
+        (" HetJob", [("hetjob", "")]),
+    ],
+)
+def test_directives_as_sbatch_reads_them(tmp_path, line, options):
+    (tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH{line}\n")
+    assert [(it.name, it.value) for it in read_script(str(tmp_path / "job.sh")).options] == options
+
+
+@pytest.mark.parametrize(
+    ("shown", "devices", "exclusive"),
+    [
+        ({"tres-per-task": "cpu:4", "OverSubscribe": "OK"}, "", False),  # 23.11
+        ({"tres-per-task": "cpu=4,gres/gpu=1", "OverSubscribe": "TOPO"}, "gres/gpu=1", True),  # 24.05
+        ({"OverSubscribe": "NO", "Exclusive": "NO"}, "", False),  # 26.05
+        ({"OverSubscribe": "NO", "Exclusive": "NODE"}, "", True),
+    ],
+)
+def test_the_queue_as_later_versions_show_it(monkeypatch, shown, devices, exclusive):
+    monkeypatch.setattr(client, "call", lambda _, *words: squeue_reply(words, [shown]))
+    (job,) = client.list_jobs()
+    assert (job["task_devices"], job.is_exclusive) == (devices, exclusive)
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"ls\n", "first line"), (b"#!/bin/sh\r\nls\r\n", "Windows"), (b"#!/bin/sh\n#SBATCH -J 'a\n", "line 2")],
+    [
+        (b"ls\n", "first line"),
+        (b"#!/bin/sh\nls\r\n", "Windows"),
+        (b"#!/bin/sh\n#SBATCH -J 'a\n", "line 2"),
+        (b"\xef\xbb\xbf#!/bin/sh\n", "byte-order mark"),
+        (b"#!/bin/sh\n#SBATCH -J a\0\n", "is no batch script"),
+        pytest.param(b"#!/bin/sh" + b"\n" * 2**22, "more than 4 MiB", id="large"),
+    ],
 )
 def test_scripts_that_slurm_would_refuse(tmp_path, content, cause):
     (tmp_path / "job.sh").write_bytes(content)
@@ -86,6 +128,12 @@ def test_working_nodes_are_chosen_and_idle_ones_first(partition):
     assert len(found.alike()) == 3 and not found.doubts
     with pytest.raises(UsageError, match="3 working nodes of one size, not 4"):
         found.alike(4)
+
+
+def test_a_reply_that_lacks_a_field_is_refused(monkeypatch):
+    monkeypatch.setattr(client, "call", lambda *_: "PartitionName=p Default=YES")
+    with pytest.raises(ProgramError, match="scontrol shows no Nodes for partition p"):
+        partitions.read_partition(None)
 
 
 def test_clusters_that_cannot_keep_jobs_to_halves(partition):
@@ -152,3 +200,14 @@ def test_without_slurm_one_line_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ImportError, match="login node"):
         partitions.read_partition(None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [('"version": 1', '"version": 2', "of version 2"), ('"n1"', "", "is damaged")]
+)
+def test_records_that_are_newer_or_damaged_are_refused(tmp_path, old, new, cause):
+    kept = DATA / "colocation" / "submitted"
+    text = (kept / "plan.slurm" / "submission.json").read_text()
+    (tmp_path / "submission.json").write_text(text.replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        Ledger(tmp_path).setup(load_plan(kept / "plan.json"))

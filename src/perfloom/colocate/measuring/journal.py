@@ -49,6 +49,8 @@ def open_journal(path: Path, cpus: int) -> Journal:
         len(it.jobs) not in (1, 2) or any(len(run) != len(it.jobs) for run in it.seconds) for it in trials
     ):
         raise InputError(path, "is damaged: a run has the wrong number of times")
+    if not all(1e-9 < seconds < 1e12 for it in trials for run in it.seconds for seconds in run):
+        raise InputError(path, "is damaged: a run has an impossible time")
     if journal.cpus != cpus and any(trial.seconds for trial in trials):
         raise InputError(path, f"was measured on {journal.cpus} CPUs, and now there are {cpus}; see --cpus")
     journal.cpus = cpus

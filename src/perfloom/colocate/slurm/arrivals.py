@@ -28,13 +28,12 @@ _HELD, _DEFERRED, _TAKEN, _UNPLANNED = "colocate", "colocate:deferred", "colocat
 _TAKEN_FOR = "now+300"
 # A job's turn, and its half of each of its nodes in the order of their names.
 _PLANNED = re.compile(r"colocate:(\d{1,12}):([01]+|alone)")
+_OWN_NODES = "it chooses its own nodes"
 _DEMANDS = {
     "array_index": "it is an array",
     "component": "it is heterogeneous",
     "dependency": "it waits for other jobs",
-    **dict.fromkeys(
-        ("wanted_hosts", "unwanted_hosts", "features", "reservation"), "it chooses its own nodes"
-    ),
+    **dict.fromkeys(("wanted_hosts", "features", "reservation"), _OWN_NODES),
     **dict.fromkeys(("devices", "job_devices", "task_devices"), "it needs devices"),
 }
 _hosts_of = lru_cache(maxsize=4096)(client.host_names)
@@ -72,6 +71,7 @@ class Dispatcher:
     slowdowns: Slowdowns
     solo_s: dict[str, float | None]
     rules: Rules
+    excluding: set[str]  # the ids of jobs that exclude nodes
 
     @cached_property
     def _least(self) -> Node:
@@ -139,12 +139,14 @@ class Dispatcher:
             return "it is too large for the watched nodes"
         if self._megabytes(job) > self._least.memory_mb:
             return "it needs more memory than the watched nodes have"
+        if job.id in self.excluding:
+            return _OWN_NODES
         return next((cause for name, cause in _DEMANDS.items() if job[name]), None)
 
     def _why_alone(self, job: Listed) -> str | None:
         if job["name"] not in self.slowdowns.names:
             return "nothing is known of it"
-        if job["sharing"] in ("NO", "USER", "MCS"):
+        if job.is_exclusive:
             return "it asks for --exclusive"
         if _cpus_per_node(job) > self._least.half:
             return "it needs more than half a node's cores"

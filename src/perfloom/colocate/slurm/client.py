@@ -19,6 +19,7 @@ _OVERRULED = re.compile(
 _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"}
 _ENDED |= {"PREEMPTED", "TIMEOUT"}
 _BLANK = ("(null)", "N/A", "NONE", "None", "Unknown")
+# squeue leaves a field blank that it does not know, as versions before 26.05 do with Exclusive.
 _FIELDS = {
     "id": "JobID",
     "name": "Name",
@@ -33,9 +34,9 @@ _FIELDS = {
     "cpus_per_node": "MinCpus",
     "resources": "tres-alloc",
     "sharing": "OverSubscribe",
+    "exclusive": "Exclusive",
     "hosts": "NodeList",
     "wanted_hosts": "ReqNodes",
-    "unwanted_hosts": "ExcNodes",
     "dependency": "Dependency",
     "array_index": "ArrayTaskID",
     "component": "HetJobOffset",
@@ -64,9 +65,16 @@ class Listed:
     def ended(self) -> bool:
         return self["state"] in _ENDED
 
+    @property
+    def is_exclusive(self) -> bool:
+        """Since 26.05, OverSubscribe is NO for ordinary jobs too."""
+        if self["exclusive"]:
+            return self["exclusive"] != "NO"
+        return self["sharing"] in ("NO", "USER", "MCS", "TOPO")
+
     def number(self, name: str) -> int:
         """The lower end of a range, and 0 for a blank."""
-        return int(found[0]) if (found := re.match(r"\d+", self[name])) else 0
+        return int(found[0]) if (found := re.match(r"[0-9]{1,18}", self[name])) else 0
 
 
 def call(
@@ -102,8 +110,16 @@ def list_jobs(*filters: str) -> list[Listed]:
     for first in range(0, len(cells) - 1, len(_FIELDS)):
         row = dict(zip(_FIELDS, cells[first : first + len(_FIELDS)], strict=True))
         fields = {name: "" if cell.strip() in _BLANK else cell.strip() for name, cell in row.items()}
-        jobs.append(Listed(fields | {"name": row["name"]}))
+        # Since 23.11, --cpus-per-task shows among a task's resources.
+        devices = [it for it in fields["task_devices"].split(",") if not re.match("cpu[=:]", it)]
+        jobs.append(Listed(fields | {"name": row["name"], "task_devices": ",".join(devices)}))
     return jobs
+
+
+def excluding_jobs(*filters: str) -> set[str]:
+    """The pending jobs that exclude nodes. Before 24.05, only the short form of a format shows that."""
+    lines = call("squeue", "--noheader", "--all", "--states=PENDING", "--format=%i %x", *filters).splitlines()
+    return {words[0] for words in map(str.split, lines) if words[1:] and words[1] not in _BLANK}
 
 
 def update(job: str, **changes: object) -> None:
@@ -124,7 +140,7 @@ def seconds_of(limit: str) -> float | None:
     """Of a time limit in any of Slurm's forms. Infinite for no limit, and None for any other text."""
     if limit.upper() in ("UNLIMITED", "INFINITE", "-1"):
         return math.inf
-    if not (found := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", limit)):
+    if not (found := re.fullmatch(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})", limit)):
         return None
     parts = [int(it) for it in found[2].split(":")]
     units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
@@ -137,6 +153,6 @@ def minutes_of(seconds: float) -> int:
 
 
 def megabytes_of(size: str) -> float | None:
-    if not (found := re.fullmatch(r"(?i)(\d+(?:\.\d+)?)(?:([KMGTP])B?)?", size)):
+    if not (found := re.fullmatch(r"(?ai)(\d{1,18}(?:\.\d+)?)(?:([KMGTP])(?:i?B)?)?", size)):
         return None
     return float(found[1]) * 1024.0 ** ("KMGTP".index((found[2] or "M").upper()) - 1)

@@ -20,6 +20,7 @@ from perfloom.colocate.plans import Plan
 from perfloom.errors import InputError
 from perfloom.scratch import scratch_folder
 
+_FAR_FUTURE = 1e12
 _KIND, _VERSION, _FILE = "submission", 1, "submission.json"
 
 
@@ -67,6 +68,8 @@ class Ledger:
             raise InputError(
                 self.folder, "records the jobs of another plan; remove it, or name another with --state"
             )
+        if len(setup.hosts) != plan.cluster.nodes or not 0 <= setup.began < _FAR_FUTURE:
+            raise InputError(self.folder / _FILE, "is damaged, or the plan's number of nodes was changed")
         return setup
 
     def create(self, setup: Setup, scripts: Mapping[int, bytes]) -> None:
@@ -89,13 +92,19 @@ class Ledger:
 
     def claim(self, place: int, job: str) -> str:
         """The job that does the work: `job`, unless another came first."""
-        with suppress(FileExistsError):
-            self.record(place, ".id").symlink_to(job)
+        try:
+            with suppress(FileExistsError):
+                self.record(place, ".id").symlink_to(job)
+        except OSError as error:
+            raise InputError.from_os_error(self.record(place, ".id"), error) from None
         return self.owner(place) or job
 
     def times(self, place: int) -> Times:
         try:
             words = self.record(place, ".times").read_text().split()
-            return Times(float(words[0]), *((float(words[1]), int(words[2])) if len(words) == 3 else ()))
+            times = Times(float(words[0]), *((float(words[1]), int(words[2])) if len(words) == 3 else ()))
         except (FileNotFoundError, IndexError, ValueError):  # not started, or being written
             return Times()
+        except OSError as error:
+            raise InputError.from_os_error(self.record(place, ".times"), error) from None
+        return times if all(0 <= (it or 0) < _FAR_FUTURE for it in times) else Times()

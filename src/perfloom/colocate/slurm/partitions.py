@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from perfloom.colocate.slurm import client
 from perfloom.errors import UsageError
+from perfloom.process import ProgramError
 
+_COUNT = re.compile(r"[0-9]{1,18}")
 _UNUSABLE = re.compile(r"\bDOWN|DRAIN|FAIL|FUTURE|INVAL|MAINT|NOT_RESP|UNKNOWN|\*")
 
 
@@ -86,7 +88,7 @@ def read_partition(name: str | None) -> Partition:
     own = chosen[0]
     unit = own.get("SelectTypeParameters", "NONE").upper()
     unit = config.get("SelectTypeParameters", "").upper() if unit == "NONE" else unit
-    hosts = [] if own["Nodes"] == "(null)" else _records("node", own["Nodes"])
+    hosts = [] if own["Nodes"] in ("", "(null)") else _records("node", own["Nodes"])
     return Partition(
         own["PartitionName"],
         config.get("ClusterName", ""),
@@ -101,18 +103,36 @@ def read_partition(name: str | None) -> Partition:
     )
 
 
-def _records(kind: str, *names: str) -> list[dict[str, str]]:
+class _Record(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        raise ProgramError(f"scontrol shows no {name} for {self._title}")
+
+    def count(self, name: str, default: int | None = None) -> int:
+        if default is not None and name not in self:
+            return default
+        if not _COUNT.fullmatch(self[name]):
+            raise ProgramError(
+                f"scontrol shows {name}={self[name][:40]} for {self._title}, which is no number"
+            )
+        return int(self[name])
+
+    @property
+    def _title(self) -> str:
+        return f"node {self['NodeName']}" if "NodeName" in self else f"partition {self.get('PartitionName')}"
+
+
+def _records(kind: str, *names: str) -> list[_Record]:
     """Free text such as a node's reason comes last, so the first value of a key is the true one."""
     lines = client.call("scontrol", "--all", "--oneliner", "show", kind, *names).split("\n")
     wanted = (line for line in lines if line.startswith(f"{kind.title()}Name="))
-    return [dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", line))) for line in wanted]
+    return [_Record(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", line))) for line in wanted]
 
 
-def _node(record: dict[str, str], by_socket: bool) -> Node:
-    total, sockets = int(record["CPUTot"]), int(record["Sockets"])
-    cpus = int(record.get("CPUEfctv", total))
-    unit = max(total // sockets // (1 if by_socket else int(record["CoresPerSocket"])), 1)
-    memory = int(record["RealMemory"]) - int(record.get("MemSpecLimit", 0))
+def _node(record: _Record, by_socket: bool) -> Node:
+    total, units = record.count("CPUTot"), record.count("Sockets")
+    units *= 1 if by_socket else record.count("CoresPerSocket")
+    cpus, unit = record.count("CPUEfctv", total), max(total // max(units, 1), 1)
+    memory = record.count("RealMemory") - record.count("MemSpecLimit", 0)
     state = record["State"]
     return Node(
         record["NodeName"],
@@ -120,12 +140,12 @@ def _node(record: dict[str, str], by_socket: bool) -> Node:
         cpus // unit // 2 * unit,
         memory,
         state == "IDLE",
-        not _UNUSABLE.search(state),
+        cpus > 0 and memory > 0 and not _UNUSABLE.search(state),
     )
 
 
 def _most(name: str, *places: dict[str, str]) -> float:
-    return next((int(it[name]) for it in places if it.get(name, "").isdecimal()), 0) or math.inf
+    return next((int(it[name]) for it in places if _COUNT.fullmatch(it.get(name, ""))), 0) or math.inf
 
 
 def _obstacle(partition: dict[str, str], config: dict[str, str]) -> str | None:

@@ -5,6 +5,7 @@ disjoint cores, which it does not promise with --oversubscribe.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +14,8 @@ from perfloom import process
 from perfloom.colocate.plans import PlannedJob
 from perfloom.colocate.slurm import client
 from perfloom.colocate.slurm.partitions import Node, Partition
-from perfloom.colocate.slurm.scripts import Option, Script, options_in, read_script
+from perfloom.colocate.slurm.scripts import SET_BY_PLAN, UNPLANNABLE, Option, Script, options_in, read_script
 from perfloom.errors import InputError, UsageError
-
-_UNPLANNABLE = {"array", "clusters", "dependency", "hetjob", "packjob"}
-_SET_BY_PLAN = {"chdir", "comment", "cpus-per-task", "exclude", "exclusive", "hold", "job-name", "mem"}
-_SET_BY_PLAN |= {"mem-per-cpu", "mincpus", "nodefile", "nodelist", "nodes", "ntasks", "ntasks-per-node"}
-_SET_BY_PLAN |= {"overcommit", "oversubscribe", "partition", "requeue", "test-only", "time", "wait", "wrap"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Requests:
     def of(self, jobs: Sequence[PlannedJob]) -> list[Request]:
         """Refuses whatever Slurm would leave pending for ever, or run in another way than planned."""
         for option in options_in(self.extra):
-            if option.name in _SET_BY_PLAN | _UNPLANNABLE or not option.words[0].startswith("-"):
+            if option.name in SET_BY_PLAN | UNPLANNABLE or not option.words[0].startswith("-"):
                 raise UsageError(f"--sbatch cannot take {option.words[0]}, which is for the plan to decide")
         if any(not job.alone for job in jobs):
             self.partition.check_sharing(self.nodes)
@@ -56,14 +52,16 @@ class Requests:
 
     def _request(self, job: PlannedJob, script: Script | None, stated: dict[str, int | None]) -> Request:
         own = _values(script)
-        for name in _UNPLANNABLE.intersection(own):
+        for name in UNPLANNABLE.intersection(own):
             raise InputError(job.queued.script or "", f"has the option {name}, which a plan cannot follow")
         directory = job.queued.directory or str(Path(self.directory, own.get("chdir", "")))
         self._check_start(job, directory)
         if own.get("exclusive") == "" and not job.alone:
             self.warnings.append(f"{job.queued.script} has --exclusive, but the plan lets it share")
+        if script and script.has_foreign_options:
+            self.warnings.append(f"{job.queued.script} has #PBS or #BSUB lines, which are not followed")
         minutes = self._minutes(job, own)
-        kept: list[Option] = [it for it in script.options if it.name not in _SET_BY_PLAN] if script else []
+        kept: list[Option] = [it for it in script.options if it.name not in SET_BY_PLAN] if script else []
         options = (
             *(word for option in kept for word in option.words),
             *self.extra,
@@ -75,7 +73,13 @@ class Requests:
         )
         hosts = tuple(self.nodes[node].name for node in job.nodes)
         return Request(
-            job, options, hosts, directory, minutes, script, "B" in own.get("signal", "").rpartition(":")[0]
+            job,
+            options,
+            hosts,
+            directory,
+            minutes,
+            script,
+            "B" in own.get("signal", "").upper().rpartition(":")[0],
         )
 
     def _check_start(self, job: PlannedJob, directory: str) -> None:
@@ -124,6 +128,11 @@ class Requests:
         own, node = _values(script), self.nodes[job.nodes[0]]
         if job.memory_gb:
             return math.ceil(job.memory_gb * 1024)
+        for name in ("mem", "mem-per-cpu"):
+            if name in own and client.megabytes_of(own[name]) is None:
+                raise InputError(
+                    job.queued.script or "", f"--{name}={own[name]} is no size such as 500M or 4G"
+                )
         if (size := client.megabytes_of(own.get("mem", ""))) is not None:
             return math.ceil(size) or node.memory_mb
         if size := client.megabytes_of(own.get("mem-per-cpu", "")):
@@ -132,6 +141,8 @@ class Requests:
 
     def _memory(self, job: PlannedJob, own: dict[str, str], stated: dict[str, int | None]) -> list[str]:
         partition, nodes = self.partition, [self.nodes[it] for it in job.nodes]
+        if "mem-per-gpu" in own:  # which is kept, and excludes --mem
+            return []
         if not partition.counts_memory:
             return [f"--{name}={own[name]}" for name in ("mem", "mem-per-cpu") if name in own]
         size, total = stated[job.id], min(node.memory_mb for node in nodes)
@@ -176,6 +187,6 @@ def _values(script: Script | None) -> dict[str, str]:
 def _count(job: PlannedJob, own: dict[str, str], name: str) -> int:
     """0 if the script does not say. Of a range, the lower end."""
     text = own.get(name, "0").partition("-")[0]
-    if not text.isdecimal():
+    if not re.fullmatch("[0-9]{1,9}", text):
         raise InputError(job.queued.script or "", f"--{name}={own[name]} is no number")
     return int(text)

@@ -1,6 +1,7 @@
 """How the jobs of a submitted plan stand, from Slurm's queue and from their own records."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from perfloom.colocate.plans import Plan
@@ -47,7 +48,7 @@ def listed_jobs(setup: Setup) -> list[tuple[int, client.Listed]]:
     """With their places in the plan, the oldest first."""
     prefix, jobs = mark(setup), sorted(client.list_jobs("--me"), key=lambda it: it.number("id"))
     ours = [(job["comment"].removeprefix(prefix), job) for job in jobs if job["comment"].startswith(prefix)]
-    return [(int(place), job) for place, job in ours if place.isdecimal()]
+    return [(int(place), job) for place, job in ours if re.fullmatch("[0-9]{1,9}", place)]
 
 
 def job_states(plan: Plan, ledger: Ledger, setup: Setup) -> list[SubmittedJob]:

@@ -111,9 +111,8 @@ class _Watcher:
         named = [it for it in partition.named(self._hosts or [], working=False) if it.usable]
         if self._hosts and not named:
             raise UsageError("none of the watched nodes takes jobs now")
-        dispatcher = Dispatcher(
-            partition, named or partition.alike(), self._slowdowns, self._solo_s, self._rules
-        )
+        nodes, excluding = named or partition.alike(), client.excluding_jobs(*self._filters)
+        dispatcher = Dispatcher(partition, nodes, self._slowdowns, self._solo_s, self._rules, excluding)
         released: list[ReleasedJob] = []
         try:
             released.extend(dispatcher.dispatch(waiting, live))

@@ -51,6 +51,10 @@ def _printed(path: Path, choice: int | str | None) -> Counters | None:
             warnings += [f"not counted: {', '.join(run.uncounted)}"] * bool(run.uncounted)
             origin = Origin({"runs": [it.name for it in runs]}, (*warnings, *run.warnings), format)
             return Counters(run.totals, run.elapsed, run.cpus, replace(origin, path=str(path)))
+    if perf_stat.HEADER in text:
+        raise InvalidDataError(
+            "has no counts below perf stat's heading; it is cut short, or has --metric-only"
+        )
     return None
 
 

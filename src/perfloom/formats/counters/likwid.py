@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from perfloom.errors import InvalidDataError
 from perfloom.formats.counters.runs import Run, combined
 
-_REGION = re.compile(r"(?:TABLE,)?Region:? (?!Info,)(.*?)(?:, ?Group.*)?,*$")
+_REGION = re.compile(r"(?:TABLE,)?Region (.*?), ?Group \d.*|Region: (.*)")
+_NO_REGION = re.compile(r"TABLE,Group \d|Group \d+: ")
+_COUNTER = re.compile(r"[A-Z][A-Z0-9]{2}")
+_NO_VALUE = ("-", "nil")  # of a CPU that did not count
 _RUNTIMES = ("Runtime (RDTSC) [s]", "RDTSC Runtime [s]")
 _RATE = re.compile(r"(.*?)(?: ?bandwidth)? ?\[?([MG])(Bytes?|FLOP|UOPS)/s\]?", re.IGNORECASE)
 
@@ -54,23 +57,34 @@ def _tables(text: str) -> Iterator[_Table]:
         if cells[:2] == ["Event", "Counter"] or (cells[0] in ("Metric", "Region Info") and len(cells) > 1):
             table = _Table(cells[0], region, cells[1 + (cells[0] == "Event") :] or [""])
             yield table
-        elif named := _REGION.match(line):
-            region, table = named[1], None
+        elif named := _REGION.fullmatch(line):
+            region, table = named[1] or named[2] or "", None
+        elif _NO_REGION.match(line):
+            region, table = "", None
         elif table and cells[0] not in ("TABLE", "STRUCT") and (boxed or len(cells) > len(table.columns)):
+            if not boxed and table.kind == "Event" and not _COUNTER.match(cells[1]):
+                table = None  # the program's own output
+                continue
             if len(cells) < len(table.columns) + 1 + (table.kind == "Event") or boxed != line.endswith("|"):
                 raise InvalidDataError(f"line {number}: a row of LIKWID's table is cut short")
-            values = [_number(it) for it in cells[-len(table.columns) :]]
-            table.rows.append((cells[0].removesuffix(" STAT"), values))
+            try:
+                table.rows.append((_name(cells, table), [*map(_number, cells[-len(table.columns) :])]))
+            except ValueError:
+                if table.kind == "Event":
+                    raise InvalidDataError(f"line {number}: a count of LIKWID's is no number") from None
+                table = None  # a program's own table of metrics, say
         else:
             table = None
 
 
+def _name(cells: list[str], table: _Table) -> str:
+    """With the counter's options, since EDGEDETECT, say, makes it count another thing."""
+    _, colon, options = cells[1].partition(":") if table.kind == "Event" else ("", "", "")
+    return cells[0].removesuffix(" STAT") + colon + options
+
+
 def _number(text: str) -> float:
-    """0 for the dashes, NaN and infinities of CPUs that did not count."""
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        return 0
+    value = 0 if text in _NO_VALUE else float(text.replace(",", "."))
     return value if math.isfinite(value) else 0
 
 
@@ -89,7 +103,7 @@ def _run(tables: list[_Table]) -> Run:
                 run.elapsed = max(
                     run.elapsed or 0, longest, key=lambda it: len(f"{it:e}".split("e")[0].rstrip("0."))
                 )
-            elif table.kind == "Event":
+            elif table.kind == "Event" and name != "Region calls":
                 run.add(name, total)
             elif rate := _RATE.fullmatch(name):
                 label = f"{rate[1]} {'bytes' if rate[3].lower().startswith('byte') else rate[3].upper()}"

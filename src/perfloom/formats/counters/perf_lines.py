@@ -6,23 +6,30 @@ from typing import NamedTuple
 
 class Line(NamedTuple):
     event: str
-    value: float | None  # None if it was not counted
-    unit: str
+    value: float | None  # in seconds or bytes where it has such a unit; None if it was not counted
     running: float  # the share of the time in which it was counted, in percent
     time: float | None  # the end of the interval
     place: str  # a CPU, core, socket or thread
-    cpus_utilized: float | None
+    scope: str  # a cgroup, or one of the units whose counts `--no-merge` keeps apart
+    cpus_utilized: str  # as printed, since its digits tell how exact it is
 
 
+_FACTORS = {"msec": 1e-3, "us": 1e-6, "ns": 1e-9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "MB": 1e6}
+_UNITS = "|".join([*_FACTORS, "Joules|m?Watts|[KG]B|[Bb]ytes|'?C|rpm|[AJVW]"])
+_CLOCK = re.compile(r"(?:task|cpu)-clock\b")
 _UNCOUNTED = r"<not (?:supported|counted)>"
 _DECIMAL = r"\d+(?:[.,]\d+)?"
 _TIME = r"\d+\.\d{9}"
-_GROUP = r"[SN]\d+(?:-[A-Z]+\d+)*"  # of CPUs, followed by their number
+_GROUP = r"[SN]\d+(?:-[A-Z]+-?\d+)*"  # of CPUs. Their number follows, except for a `percore` event.
 _PLAIN = re.compile(
-    rf"\s*(?:(?P<time>{_TIME})\s+)?(?:(?P<group>{_GROUP})\s+\d+\s+|(?P<place>CPU\d+|\S+-\d+)\s+)?"
-    rf"(?P<count>{_UNCOUNTED}|\d+(?:[.,'’ \u00a0\u2009\u202f]\d+)*)\s+"  # noqa: RUF001
-    r"(?:(?P<unit>msec|ns|us|Joules|[KMG]i?B|[Bb]ytes|C|mWatts)\s+)?(?P<event>[A-Za-z_]\S*)(?P<rest>.*)"
+    rf"\s*+(?:(?P<time>{_TIME})\s++)?"
+    # A thread's name may have spaces, and then at most 15 characters.
+    rf"(?:(?P<group>{_GROUP})\s++(?:\d+\s++)?|(?P<place>CPU\d+|(?:\S+|\S.{{0,14}})-\d+)\s++)?"
+    rf"(?P<count>{_UNCOUNTED}|\d+(?:[.,'\u2019 \u00a0\u2009\u202f]\d+)*)\s++"
+    rf"(?:(?P<unit>{_UNITS})\s++)?(?P<event>[A-Za-z_]\S*)(?P<scope>[^#(]*)(?P<rest>.*)"
 )
+_RUNNING = re.compile(rf"[(\[] *({_DECIMAL})%[)\]]\s*$")
+_UTILIZED = re.compile(r"(?<!\d)(\d+[.,]\d+)\W+CPUs")
 _JSON_FIELD = re.compile(r'"([\w-]+)"\s*:\s*(?:"([^"]*)"|(\d+(?:[.,]\d+)?))')
 _JSON_PLACES = ("cpu", "core", "cache", "cluster", "die", "socket", "node", "thread")
 
@@ -31,10 +38,10 @@ def _separated(separator: str) -> re.Pattern[str]:
     """Under a comma locale, `-x,` prints commas both between and within numbers, so no split will do."""
     s = re.escape(separator)
     return re.compile(
-        rf"\s*(?:(?P<time>{_TIME}){s}|summary{s})?"
-        rf"(?:(?P<group>{_GROUP}){s}\d+{s}|(?P<place>CPU\d+|[^{s}]+-\d+){s})?"
-        rf"(?P<count>{_UNCOUNTED}|{_DECIMAL}){s}(?P<unit>[A-Za-z]*){s}"
-        rf"(?P<event>\w+/[^/]*/\w*|[A-Za-z_].*?){s}(?:[^{s}\d][^{s}]*{s})?(?:{_DECIMAL}%{s})?"
+        rf"\s*+(?:(?P<time>{_TIME}){s}|summary{s})?"
+        rf"(?:(?P<group>{_GROUP}){s}(?:\d+{s})?|(?P<place>CPU\d+|[^{s}]+-\d+){s})?"
+        rf"(?P<count>{_UNCOUNTED}|{_DECIMAL}){s}(?P<unit>[A-Za-z']*){s}"
+        rf"(?P<event>\w+/[^/]*/\w*|[A-Za-z_].*?){s}(?:(?P<scope>[^{s}\d][^{s}]*|){s})?(?:{_DECIMAL}%{s})?"
         rf"\d+{s}(?P<running>\d+[.,]\d\d|\d+\.\d|\d{{1,3}})(?:{s}(?P<rest>.*)|$)"
     )
 
@@ -45,10 +52,10 @@ _SEPARATED = {separator: _separated(separator) for separator in ",;\t|: "}
 def plain_line(text: str) -> Line | None:
     if not (found := _PLAIN.fullmatch(text)):
         return None
-    running = re.search(rf"[(\[] *({_DECIMAL})%[)\]]\s*$", found["rest"])
-    # Older versions put the unit after the name.
-    unit = found["unit"] or ("msec" if found["rest"].lstrip().startswith("(msec)") else "")
-    return _line(found, _grouped(found["count"]), unit, running[1] if running else "100")
+    running = _RUNNING.search(text)
+    # Old versions put the share of the time in square brackets.
+    scope = found["scope"][: max(running.start() - found.start("scope"), 0)] if running else found["scope"]
+    return _line(found, _ungrouped(found["count"]), running[1] if running else "100", scope.strip())
 
 
 def separated_line(text: str) -> Line | None:
@@ -56,7 +63,7 @@ def separated_line(text: str) -> Line | None:
     text = re.sub(r"(?<=[,;]) +", "", text.replace('"', "")).rstrip("\n ")
     for separator, pattern in _SEPARATED.items():
         if text.count(separator) >= 4 and (found := pattern.fullmatch(text)):
-            return _line(found, _number(found["count"]), found["unit"], found["running"])
+            return _line(found, found["count"], found["running"], found["scope"] or "")
     return None
 
 
@@ -68,37 +75,46 @@ def json_line(text: str) -> Line | None:
     if not fields.get("event") or "counter-value" not in fields:
         return None
     place = next((name + fields[name] for name in _JSON_PLACES if name in fields), "")
-    utilized = fields.get("metric-value") if fields.get("metric-unit", "").startswith("CPUs") else None
+    utilized = fields.get("metric-value", "") if fields.get("metric-unit", "").startswith("CPUs") else ""
+    event, _, part = fields["event"].partition(" [")
     return Line(
-        fields["event"],
-        _number(fields["counter-value"]),
-        fields.get("unit", ""),
-        _number(fields.get("pcnt-running", "100")) or 0,
-        _number(fields.get("interval")),
+        event,
+        _value(event, re.sub(r"[.,]0+$", "", fields["counter-value"]), fields.get("unit", "")),
+        number_of(fields.get("pcnt-running", "100")) or 0,
+        number_of(fields.get("interval")),
         place.replace("cpu", "CPU"),
-        _number(utilized),
+        part + fields.get("cgroup", ""),
+        utilized,
     )
 
 
-def _line(found: re.Match[str], count: float | None, unit: str, running: str) -> Line:
-    utilized = re.search(r"(\d+[.,]\d+)\W+CPUs", found["rest"] or "")
-    return Line(
-        found["event"],
-        count,
-        unit,
-        _number(running) or 0,
-        _number(found["time"]),
-        found["group"] or found["place"] or "",
-        _number(utilized[1]) if utilized else None,
-    )
-
-
-def _number(text: str | None) -> float | None:
+def number_of(text: str | None) -> float | None:
     return float(text.replace(",", ".")) if text and re.fullmatch(_DECIMAL, text) else None
 
 
-def _grouped(text: str) -> float | None:
+def _line(found: re.Match[str], count: str, running: str, scope: str) -> Line:
+    utilized = _UTILIZED.search(found["rest"] or "")
+    event, _, part = found["event"].partition(" [")
+    return Line(
+        event,
+        _value(event, count, found["unit"]),
+        number_of(running) or 0,
+        number_of(found["time"]),
+        found["group"] or found["place"] or "",
+        part + scope,
+        utilized[1] if utilized else "",
+    )
+
+
+def _value(event: str, count: str, unit: str | None) -> float | None:
+    if not unit and _CLOCK.match(event):
+        # Old versions print milliseconds without a unit, and some new ones whole nanoseconds.
+        unit = "ns" if count.isdecimal() else "msec"
+    number = number_of(count)
+    return number and number * _FACTORS.get(unit or "", 1)
+
+
+def _ungrouped(text: str) -> str:
     """perf prints 0, 2 or 6 decimals, and no locale ends a number with a group of 2 or 6 digits."""
-    fraction = re.search(r"[.,](\d\d?|\d{5,})$", text)
-    whole = re.sub(r"\D", "", text[: fraction.start()] if fraction else text)
-    return float(f"{whole}.{fraction[1] if fraction else 0}") if whole else None
+    fraction = re.search(r"[.,](?:\d\d?|\d{5,})$", text)
+    return re.sub(r"\D", "", text[: fraction.start()]) + fraction[0] if fraction else re.sub(r"\D", "", text)

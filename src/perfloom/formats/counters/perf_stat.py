@@ -4,13 +4,13 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from perfloom.formats.counters.perf_lines import Line, json_line, plain_line, separated_line
+from perfloom.formats.counters.perf_lines import Line, json_line, number_of, plain_line, separated_line
 from perfloom.formats.counters.runs import Run
 
-_HEADER = re.compile(r"Performance counter stats for (?:'(.*)'|(.*?))(?: \(\d+ runs\))?:\s*$")
+HEADER = "Performance counter stats for "
+_TARGET = re.compile(r"'(.*?)(?:'(?: \(\d+ runs\))?:)?|(.*?)(?: \(\d+ runs\))?:?")
 _ELAPSED = re.compile(r"\s*(\d+(?:[.,]\d+)?)(?: \+- \S+)?\s+seconds time elapsed")
 _CORE_TYPE = re.compile(r"(?:cpu(?:_core|_atom|_lowpower)|armv\d_\w+|apple_\w+_pmu)/([^/]*)/(\w*)")
-_FACTORS = {"msec": 1e-3, "us": 1e-6, "ns": 1e-9, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "MB": 1e6}
 _LONGEST_LINE = 1000
 
 
@@ -26,8 +26,10 @@ def read_runs(text: str) -> list[Run]:
     blocks = [_Block()]
     for row in text.split("\n"):
         block = blocks[-1]
-        if header := _HEADER.search(row):
-            blocks.append(_Block(header[1] or header[2], plain=True))
+        if HEADER in row:  # a command with line breaks goes on below it
+            target = _TARGET.fullmatch(row.partition(HEADER)[2].rstrip())
+            assert target
+            blocks.append(_Block(target[1] or target[2] or "", plain=True))
         elif row.startswith("# started on"):
             blocks.append(_Block())
         elif block.plain and (elapsed := _ELAPSED.match(row)):
@@ -62,26 +64,28 @@ def _begins_anew(block: _Block, line: Line) -> bool:
     first, last = block.lines[0], block.lines[-1]
     if line.time is not None and last.time is not None:
         return line.time < last.time
-    repeats = (line.event, line.place) == (first.event, first.place)
+    repeats = (line.event, line.place, line.scope) == (first.event, first.place, first.scope)
     return line.time != last.time or (repeats and not block.plain)
 
 
 def _run(block: _Block) -> Run:
     run, lines = Run(block.name), block.lines
-    sides: dict[tuple[str, float | None, str], dict[str, list[Line]]] = defaultdict(dict)
+    sides: dict[tuple[str, float | None, str, str], dict[str, list[Line]]] = defaultdict(dict)
     for line in lines:
         typed = _CORE_TYPE.fullmatch(line.event)
         name = ":".join(filter(None, typed.groups())) if typed else line.event
         if line.value is None:
             run.uncounted.append(name)
         else:
-            sides[name, line.time, line.place].setdefault(line.event, []).append(line)
+            sides[name, line.time, line.place, line.scope].setdefault(line.event, []).append(line)
     whole_system = block.name.startswith(("system wide", "CPU(s)"))
-    for (name, _, _), by_type in sides.items():
+    for (name, _, _, _), by_type in sides.items():
         # An event that is in several groups is listed once for each.
         best = [max(copies, key=lambda it: it.running) for copies in by_type.values()]
-        run.add(name, _over_core_types(best, whole_system) * _FACTORS.get(best[0].unit, 1))
-    durations = [run.totals.pop(name) for name in list(run.totals) if name.startswith("duration_time")]
+        run.add(name, _over_core_types(best, whole_system))
+    # Each thread or cgroup has the whole duration.
+    durations = [line.value for line in lines if line.value and line.event.startswith("duration_time")]
+    run.totals = {name: it for name, it in run.totals.items() if not name.startswith("duration_time")}
     run.elapsed = block.elapsed or lines[-1].time or max(durations, default=None) or _estimated(run, lines)
     run.cpus = len({line.place for line in lines if line.place.startswith("CPU")}) or None
     if block.plain and block.elapsed is None:
@@ -102,8 +106,8 @@ def _over_core_types(lines: list[Line], whole_system: bool) -> float:
 
 def _estimated(run: Run, lines: list[Line]) -> float | None:
     for line in lines:
-        if line.value and line.cpus_utilized:
-            if line.cpus_utilized < 0.1:
+        if line.value and "-clock" in line.event and (utilized := number_of(line.cpus_utilized)):
+            if len(re.sub(r"\D", "", line.cpus_utilized).lstrip("0")) < 3:
                 run.warnings.append("the elapsed time is a rough estimate; count duration_time too")
-            return line.value * _FACTORS.get(line.unit, 1e-3) / line.cpus_utilized
+            return line.value / utilized
     return None

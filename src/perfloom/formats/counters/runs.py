@@ -1,5 +1,6 @@
 """One measurement among those of a file, and the sum of several."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 
@@ -21,10 +22,13 @@ def combined(runs: list[Run]) -> Run:
     whole = Run(runs[0].name, cpus=max(run.cpus or 0 for run in runs) or None)
     if all(run.elapsed for run in runs):
         whole.elapsed = sum(run.elapsed or 0 for run in runs)
-    for name in dict.fromkeys(name for run in runs for name in run.totals):
-        having = [run for run in runs if name in run.totals]
-        scale = whole.elapsed / sum(run.elapsed or 0 for run in having) if whole.elapsed else 1
-        whole.totals[name] = scale * sum(run.totals[name] for run in having)
+    counted_s: dict[str, float] = defaultdict(float)
+    for run in runs:
+        for name, total in run.totals.items():
+            whole.add(name, total)
+            counted_s[name] += run.elapsed or 0
+    if whole.elapsed:
+        whole.totals = {name: whole.elapsed / counted_s[name] * it for name, it in whole.totals.items()}
     uncounted = (name for run in runs for name in run.uncounted if name not in whole.totals)
     whole.uncounted = list(dict.fromkeys(uncounted))
     whole.warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))

@@ -17,8 +17,9 @@ from perfloom import process
 from perfloom._native.arrays import Floats
 from perfloom.openmp.collect.driver import driver
 from perfloom.openmp.collect.probing import difference, outputs_of, probed
-from perfloom.openmp.collect.toolchain import Toolchain, usable_cpus, words
+from perfloom.openmp.collect.toolchain import Toolchain, usable_cpus
 from perfloom.openmp.frontend import Flags, Unit
+from perfloom.openmp.frontend.flags import words
 from perfloom.openmp.variants.kinds import KINDS
 from perfloom.openmp.variants.obstacle import Obstacle
 from perfloom.openmp.variants.planning import Planned, Variant
@@ -27,7 +28,7 @@ from perfloom.scratch import scratch_folder
 _HOST, _CPU_DEVICE, _GPU = range(3)
 _SUFFIXES = {"c": ".c", "c++": ".cpp"}
 _EMPTY_PROGRAM = b"int perfloom_enter(void);\nint main(void) { return !perfloom_enter(); }\n"
-_ERROR = re.compile(r"[^\n]*(?:error|undefined reference)[^\n]*")
+_ERROR = re.compile(r"(?m)^.*(?:\berror\b|undefined reference).*")
 
 
 @dataclass(frozen=True)

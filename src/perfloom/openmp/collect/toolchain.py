@@ -1,15 +1,14 @@
 """How measured programs are built and run."""
 
 import os
-import shlex
-import shutil
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 
 from perfloom.errors import MissingDependencyError, UsageError
+from perfloom.openmp.frontend.flags import compilers, words
 
-_COMPILERS = {"c": ("CC", "gcc", "clang", "cc"), "c++": ("CXX", "g++", "clang++", "c++")}
-_OPENMP_FLAGS = ("-fopenmp", "-qopenmp", "-fiopenmp", "-mp", "-homp", "-qsmp")
+# Of gcc and clang, Intel, NVIDIA, Cray and IBM. Whole words: -mpopcnt and -qopenmp-simd start no threads.
+_OPENMP_FLAG = re.compile(r"(?:-fopenmp|-qopenmp|-fiopenmp|-mp|-homp|-qsmp)(?:=.*)?")
 
 
 @dataclass(frozen=True)
@@ -31,27 +30,12 @@ class Toolchain:
             raise UsageError("the repeats and the time limit must be more than 0")
 
     def command(self, language: str, *, on_gpu: bool) -> list[str]:
-        variable, *names = _COMPILERS[language]
-        given = words(self.compiler) or words(os.environ.get(variable)) or [*filter(shutil.which, names)][:1]
+        given = words(self.compiler) or next(iter(compilers(language)), None)
         if not given:
-            raise MissingDependencyError(
-                f"measuring needs a compiler: install {names[0]}, or name one with --cc"
-            )
-        usual = [
-            flag for flag, kin in (("-O2", ("-O",)), ("-fopenmp", _OPENMP_FLAGS)) if not _has(given, kin)
-        ]
+            raise MissingDependencyError("measuring needs a compiler: install gcc, or name one with --cc")
+        usual = ["-O2"] * (not any(it.startswith("-O") for it in given[1:]))
+        usual += ["-fopenmp"] * (not any(map(_OPENMP_FLAG.fullmatch, given[1:])))
         return [*given, *usual, *(words(self.offload) if on_gpu else [])]
-
-
-def _has(command: Sequence[str], prefixes: tuple[str, ...]) -> bool:
-    return any(it.startswith(prefixes) and not it.startswith("-fopenmp-") for it in command[1:])
-
-
-def words(text: str | None) -> list[str]:
-    try:
-        return shlex.split(text or "")
-    except ValueError as error:
-        raise UsageError(f"{text!r} cannot be split into words: {str(error).lower()}") from None
 
 
 def load_warnings() -> list[str]:

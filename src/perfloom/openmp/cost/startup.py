@@ -1,12 +1,15 @@
 """Whether a region is the one that starts the program's threads or its device, which can take 0.1 s."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from perfloom.errors import InputError
 from perfloom.openmp.frontend import Function, Kind, Node, Pragma, Unit
+from perfloom.openmp.frontend.parsing import LARGEST_SOURCE
 from perfloom.openmp.frontend.tree import LOOPS
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".C")
@@ -18,7 +21,8 @@ class Program:
 
     def __init__(self, folder: Path, parse: Callable[[Path], Unit]) -> None:
         paths = sorted(it for it in folder.iterdir() if it.suffix in _SUFFIXES and it.is_file())
-        self._texts = {path: path.read_bytes() for path in paths[:_MOST_FILES]}
+        usable = (it for it in paths if os.access(it, os.R_OK) and it.stat().st_size <= LARGEST_SOURCE)
+        self._texts = {path: path.read_bytes() for path in islice(usable, _MOST_FILES)}
         self._parse = parse
         self._first = cache(self._first_regions)
 

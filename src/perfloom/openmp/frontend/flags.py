@@ -1,22 +1,22 @@
 """How a file is compiled: -I, -D and compile_commands.json."""
 
-import json
 import os
 import re
 import shlex
 import shutil
-import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from perfloom.errors import InputError
+from perfloom import process
+from perfloom.errors import InputError, UsageError
+from perfloom.openmp.frontend.database import recorded_flags
 
 _DATABASE = "compile_commands.json"
-_WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
-_WITH_VALUE = ("-D", "-U", "-std=")
+_PATIENCE_S = 60
+_COMPILERS = {"c": ("CC", "gcc", "clang", "cc"), "c++": ("CXX", "g++", "clang++", "c++")}
 
 
 @dataclass(frozen=True)
@@ -45,37 +45,12 @@ class Flags:
         if self.compile_commands is not None:
             path = Path(self.compile_commands)
             path = path / _DATABASE if path.is_dir() else path
-            if (found := _look_up(path, source)) is None:
+            if (found := recorded_flags(path, source)) is None:
                 raise InputError(path, f"has no entry for {source}")
             return found
         nearby = (it / build / _DATABASE for it in source.absolute().parents for build in ("", "build"))
-        entries = (_look_up(path, source) for path in nearby if os.access(path, os.R_OK))
+        entries = (recorded_flags(path, source) for path in nearby if os.access(path, os.R_OK))
         return next((found for found in entries if found is not None), [])
-
-
-def _look_up(database: Path, source: Path) -> list[str] | None:
-    from perfloom.formats.source import Source
-
-    wanted = source.resolve()
-    try:
-        for entry in json.loads(Source(database).text()):
-            folder = database.absolute().parent / entry["directory"]
-            if Path(entry["file"]).name == source.name and (folder / entry["file"]).resolve() == wanted:
-                return list(_relevant(entry.get("arguments") or shlex.split(entry["command"]), folder))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise InputError(database, f"is no compilation database: {cause}") from None
-    return None
-
-
-def _relevant(command: Sequence[str], folder: Path) -> Iterator[str]:
-    words = iter(command[1:])
-    for word in words:
-        flag = next((it for it in _WITH_PATH + _WITH_VALUE if word.startswith(it)), None)
-        if flag and word != "-include-pch":
-            value = word[len(flag) :] or next(words, "")
-            is_local = flag in _WITH_PATH and (folder / value).exists()
-            yield flag + (str(folder / value) if is_local else value)
 
 
 def language_of(source: Path, arguments: Sequence[str]) -> Literal["c", "c++"]:
@@ -84,18 +59,25 @@ def language_of(source: Path, arguments: Sequence[str]) -> Literal["c", "c++"]:
     return "c" if source.suffix in (".c", ".h", ".i") else "c++"
 
 
+def words(text: str | None) -> list[str]:
+    try:
+        return shlex.split(text or "")
+    except ValueError as error:
+        raise UsageError(f"{text!r} cannot be split into words: {str(error).lower()}") from None
+
+
+def compilers(language: str) -> list[list[str]]:
+    """The command in $CC or $CXX, which may be like `ccache gcc`, and then the usual ones that are here."""
+    variable, *names = _COMPILERS[language]
+    return [*filter(None, [words(os.environ.get(variable))]), *([it] for it in names if shutil.which(it))]
+
+
 @cache
 def system_folders(language: str) -> tuple[str, ...]:
     """Where the user's compiler finds its headers. PyPI's libclang has none, not even stddef.h."""
-    variable, names = (
-        ("CC", ("gcc", "clang", "cc")) if language == "c" else ("CXX", ("g++", "clang++", "c++"))
-    )
-    for name in (os.environ.get(variable, ""), *names):
-        if compiler := shutil.which(name):
-            command = [compiler, "-x", language, "-E", "-v", os.devnull]
-            said = subprocess.run(command, capture_output=True, env={**os.environ, "LC_ALL": "C"}).stderr
-            if found := re.search(
-                r"<\.\.\.> search starts here:\n(.*?)End of search", os.fsdecode(said), re.S
-            ):
-                return tuple(os.path.normpath(line.strip()) for line in found[1].splitlines())
+    for compiler in (it for it in compilers(language) if shutil.which(it[0])):
+        command = [*compiler, "-x", language, "-E", "-v", os.devnull]
+        said = process.run(command, env={**os.environ, "LC_ALL": "C"}, timeout=_PATIENCE_S).output
+        if found := re.search(r"<\.\.\.> search starts here:\n(.*?)End of search", said, re.S):
+            return tuple(os.path.normpath(line.strip()) for line in found[1].splitlines())
     return ()

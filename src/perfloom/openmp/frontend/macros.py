@@ -1,12 +1,17 @@
 """Macro expansion for pragmas, whose text libclang does not expand."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from perfloom.errors import InvalidDataError
+
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|\d[\w.]*|\w+|##|->|::|<<|>>|&&|\|\||[<>=!]=|\S')
-_INTEGER = re.compile(r"(0[xX][\da-fA-F]+|\d+)[uUlL]*")
-_MOST_EXPANSIONS = 10_000
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,32}|[0-9]{1,40})[uUlL]*")
+# Of one directive: the tokens that its macros may produce in all, and the characters of one token.
+MOST_TOKENS = 100_000
+_TOO_LONG = f"the macros of a pragma expand to more than {MOST_TOKENS:,} tokens, which is the limit"
 
 
 def tokens(text: str) -> list[str]:
@@ -66,13 +71,15 @@ class Definition:
         result: list[str] = []
         for before, word in zip(("", *self.body), self.body, strict=False):
             value = values.get(word, [word])
-            if before == "#":
+            if before == "#" and word in values:
                 result[-1] = '"' + joined(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
             elif before == "##":
-                result[-2:] = [result[-2] + "".join(value[:1]), *value[1:]]
+                result[-2:] = ["".join([*result[-2:-1], *value[:1]]), *value[1:]]
             else:
-                result += value
-        return result
+                result += value or [""]  # an empty argument may yet be pasted to
+            if len(result) > MOST_TOKENS or len(result[-1]) > MOST_TOKENS:
+                raise InvalidDataError(_TOO_LONG)
+        return [word for word in result if word]
 
 
 @dataclass(frozen=True)
@@ -94,25 +101,38 @@ class Macros:
                 pending += self.definitions[name].body if name in self.definitions else ()
         return found
 
+    def leading_to(self, word: str) -> set[str]:
+        """The macros whose expansion may pass through `word`."""
+        users = defaultdict(list)
+        for name, definition in self.definitions.items():
+            for each in definition.body:
+                users[each].append(name)
+        found, pending = set(), [word]
+        while pending:
+            new = set(users.pop(pending.pop(), ())) - found
+            found |= new
+            pending += new
+        return found
+
     def expand(self, words: Sequence[str]) -> list[str]:
         """Macros that stand for one integer are kept, since they may be sizes."""
         result = list(words)
         hidden: list[Collection[str]] = [()] * len(result)
-        at = 0
-        for _ in range(len(result) + _MOST_EXPANSIONS):
-            if at >= len(result):
-                break
+        at = made = 0
+        while at < len(result):
             name, end = result[at], at + 1
-            definition = self.definitions.get(name)
+            definition = None if name in hidden[at] else self.definitions.get(name)
             takes_arguments = definition is not None and definition.parameters is not None
             if takes_arguments and result[end : end + 1] == ["("]:
                 end = closing(result, end) + 1
             elif takes_arguments:
                 definition = None
-            if definition is None or definition.value is not None or name in hidden[at]:
+            if definition is None or definition.value is not None:
                 at += 1
                 continue
             body = definition.applied(split_list(result[at + 2 : end - 1]))
+            if (made := made + len(body) + len(hidden[at]) + 1) > MOST_TOKENS:
+                raise InvalidDataError(_TOO_LONG)
             # A macro does not expand within itself, but does within its own arguments.
             own = () if name in result[at + 1 : end] else (name,)
             result[at:end], hidden[at:end] = body, [{*hidden[at], *own}] * len(body)

@@ -5,13 +5,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-from perfloom.errors import InputError
+from perfloom.errors import InputError, InvalidDataError
 from perfloom.openmp.frontend import libclang
 from perfloom.openmp.frontend.convert import FUNCTIONS, Converter
 from perfloom.openmp.frontend.flags import Flags, language_of, system_folders
 from perfloom.openmp.frontend.libclang import Cursor, kind_of
 from perfloom.openmp.frontend.preprocessed import Preprocessed
 from perfloom.openmp.frontend.tree import Unit
+
+LARGEST_SOURCE = 64 * 2**20
 
 _ALWAYS = (
     "-D_OPENMP=201511",
@@ -36,11 +38,27 @@ def parse(
     A compile error raises `InputError`. Without `strict` it does not, and statements may be missing.
     """
     path = Path(path)
+    source = _content(path) if text is None else text.encode() if isinstance(text, str) else text
     try:
-        source = path.read_bytes() if text is None else text.encode() if isinstance(text, str) else text
+        return _unit(path, source, (flags or Flags()).arguments(path), strict)
+    except InvalidDataError as error:
+        raise InputError(path, str(error)) from None
+    except UnicodeError:
+        raise InputError(path, "libclang needs its path, its flags and the names in it to be UTF-8") from None
+
+
+def _content(path: Path) -> bytes:
+    try:
+        if not path.is_fifo():
+            with path.open("rb") as stream:
+                if len(content := stream.read(LARGEST_SOURCE + 1)) <= LARGEST_SOURCE:
+                    return content
     except OSError as error:
         raise InputError.from_os_error(path, error) from None
-    own = (flags or Flags()).arguments(path)
+    raise InputError(path, f"is no file of at most {LARGEST_SOURCE >> 20} MiB, the limit for a source")
+
+
+def _unit(path: Path, source: bytes, own: list[str], strict: bool) -> Unit:
     language = language_of(path, own)
     folders = [f"-isystem{folder}" for folder in system_folders(language)]
     arguments = ["-x", language, *_ALWAYS, *own, *(["-nostdinc", *folders] if folders else [])]

@@ -14,7 +14,7 @@ _CONSTRUCT_WORDS = frozenset(
 _LOOP_WORDS = frozenset({"for", "distribute", "simd", "loop", "taskloop"})
 _ALONE = re.compile(
     r"barrier|flush|task(wait|yield)|target (enter|exit|update)|declare|begin|end|threadprivate|scan|cancel"
-    r"|requires|depobj"
+    r"|requires|depobj|error|nothing|interop|allocate|assumes|groupprivate"
 )
 
 

@@ -12,8 +12,8 @@ from perfloom.openmp.frontend.libclang import Cursor
 from perfloom.openmp.frontend.macros import Definition, Macros, tokens
 from perfloom.openmp.frontend.pragmas import Pragma, operator_pragmas, read_pragma
 
-_COMMENT = rb"//(?:\\\r?\n|[^\n])*|/\*.*?\*/"
-_QUOTED = rb"""R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+_COMMENT = rb"//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z)"
+_QUOTED = rb"""R"(\w{0,16})\(.*?(?:\)\1"|\Z)|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
 _NOISE = re.compile(_QUOTED + rb"|(?P<blank>" + _COMMENT + rb"|\\\r?\n|\A\xef\xbb\xbf)", re.S)
 _DIRECTIVE = re.compile(rb"^[ \t]*(#)[ \t]*(\w+)((?:[^\n]*\S)?)", re.M)
 _OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*"(?:\\.|[^"\\])*"\s*\)')
@@ -31,26 +31,27 @@ class File:
     @classmethod
     def of(cls, path: Path, source: bytes, skipped: list[range]) -> "File":
         code = bytearray(_NOISE.sub(lambda it: b" " * len(it[0]) if it["blank"] else it[0], source))
-        directives = []
+        directives, is_skipped = [], bytearray(len(code))
+        for span in skipped:
+            is_skipped[span.start : span.stop] = b"\1" * len(span)
         for found in list(_DIRECTIVE.finditer(code)):
             name, start = found[2].decode(), found.start(1)
-            if name in ("if", "elif") or not any(start in span for span in skipped):
+            if name in ("if", "elif") or not is_skipped[start]:
                 directives.append((name, tokens(found[3].decode(errors="replace")), start, found.end()))
             code[start : found.end()] = b" " * (found.end() - start)
         for span in skipped:
             code[span.start : span.stop] = b" " * len(span)
         return cls(path, source, bytes(code), directives)
 
-    def read_pragmas(self, macros: Macros) -> None:
+    def read_pragmas(self, macros: Macros, hiding: set[str]) -> None:
         newlines = [found.start() for found in re.finditer(b"\n", self.source)]
         self.pragmas = [
             read_pragma(words, macros, start, end, bisect_left(newlines, start) + 1)
-            for start, end, words in sorted(self._pragma_words(macros), key=lambda it: it[0])
+            for start, end, words in sorted(self._pragma_words(macros, hiding), key=lambda it: it[0])
         ]
 
-    def _pragma_words(self, macros: Macros) -> Iterator[tuple[int, int, list[str]]]:
+    def _pragma_words(self, macros: Macros, hiding: set[str]) -> Iterator[tuple[int, int, list[str]]]:
         yield from ((start, end, words) for name, words, start, end in self.directives if name == "pragma")
-        hiding = {name for name in macros.definitions if "_Pragma" in macros.reached_from([name])}
         calls = {found.start(): found.end() for found in _OPERATOR.finditer(self.code)}
         for start, end in {**self.macro_calls, **calls}.items():
             words = tokens(self.code[start:end].decode(errors="replace"))
@@ -74,8 +75,9 @@ class Preprocessed:
         tests = " ".join(" ".join(words) for name, words, _, _ in lines if name in ("if", "elif"))
         tested = frozenset(tokens(re.sub(r"\bdefined (\( )?\w+", "", tests)))
         self.macros = Macros(definitions, tested)
+        hiding = self.macros.leading_to("_Pragma")
         for file in self.files.values():
-            file.read_pragmas(self.macros)
+            file.read_pragmas(self.macros, hiding)
 
     def file(self, name: str) -> File:
         if name not in self.files:

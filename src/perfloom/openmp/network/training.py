@@ -8,6 +8,7 @@ import numpy as np
 
 from perfloom import progress
 from perfloom._native.arrays import Floats, Ints
+from perfloom.errors import UsageError
 from perfloom.openmp.network.inputs import Inputs
 from perfloom.openmp.network.layers import Network, nn, torch  # type: ignore[attr-defined]
 
@@ -53,9 +54,11 @@ def fit_network(inputs: Inputs, targets: Floats, chances: Floats, steps: int, se
 
 
 def run_network(parameters: Parameters, inputs: Inputs) -> Floats:
-    """Raises a `RuntimeError` if the parameters are not this network's."""
     with _one_thread(), torch.no_grad(), torch.random.fork_rng(devices=[]):
         network = Network(inputs.numbers.shape[1])
+        shapes = {name: tuple(value.shape) for name, value in network.state_dict().items()}
+        if shapes != {name: value.shape for name, value in parameters.items()}:
+            raise UsageError("the model is damaged: its network has other layers than this perfloom's")
         network.load_state_dict({name: torch.tensor(value) for name, value in parameters.items()})
         numbers = network.standardised(torch.from_numpy(inputs.numbers).float())
         return np.asarray(network(_summaries(network, inputs)[inputs.graph], numbers).numpy(), np.float64)
