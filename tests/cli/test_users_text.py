@@ -195,8 +195,9 @@ def test_colocate_submit(request, monkeypatch):
         write_table("queue.csv", "job id solo_s command directory", ("hog", HOSTILE, 10, "true", "/"))
         pf.colocate.save_model(model_of_three(), "m")
         shows("colocate plan queue.csv --model m --nodes 1 -o plan.json")
-        for options in ("--dry-run", ""):
-            assert shows(f"colocate submit plan.json {options}") >= 1
+        assert shows("colocate submit plan.json --dry-run") >= 1
+        # Slurm's ordinary user must be able to read the records.
+        assert shows(f"colocate submit plan.json --state {slurm.folder}/records") >= 1
 
 
 def test_merge_commands(shows, folder):

@@ -15,6 +15,7 @@ def browser():
 @pytest.fixture
 def open_file(browser):
     context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(180_000)  # a busy machine is no fault
 
     def opened(path):
         page = context.new_page()

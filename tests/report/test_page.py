@@ -205,7 +205,8 @@ def test_a_sampled_timeline_says_where_it_is_exact(open_page, monkeypatch):
 
 
 def test_scaling_curves_show_their_models(open_page):
-    page = open_page(*(summed_run({"main;work": 64 / p, "main;MPI_Gather": p}, p) for p in (2, 4, 8, 16, 32)))
+    page = open_page(*(summed_run({"main;work": 64 / p, "main;MPI_Gather": p}, p) for p in (16, 2, 32, 4, 8)))
+    assert page.locator(".runs td:first-child").all_inner_texts() == ["2", "4", "8", "16", "32"]
     page.locator("li:has-text('MPI_Gather does not scale') a").click()
     assert page.url.endswith("#run-1-scaling")
     assert (

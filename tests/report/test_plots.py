@@ -1,5 +1,8 @@
 """Each figure holds the numbers that its input was built from, and a browser draws it."""
 
+import math
+from itertools import combinations
+
 import numpy as np
 import pytest
 
@@ -123,6 +126,32 @@ def test_colours_are_those_of_the_page(open_page):
     expected += page.evaluate("['computation', 'MPI', 'idle', 'start-up'].map(themeColour)")
     parse = "all => all.map(color => Object.assign(new Option().style, { color }).color)"
     assert page.evaluate(parse, colours) == page.evaluate(parse, expected)
+
+
+# Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
+VISIONS = {
+    "normal": np.eye(3),
+    "deuteranopia": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    "protanopia": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+}
+TO_RELATIVE_XYZ = np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]])
+
+
+def in_lab(colour, vision):
+    rgb = np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255
+    seen = np.clip(np.dot(VISIONS[vision], ((rgb + 0.055) / 1.055) ** 2.4), 0, 1)
+    x, y, z = np.cbrt(TO_RELATIVE_XYZ @ seen)
+    return 116 * y, 500 * (x - y), 200 * (y - z)
+
+
+@pytest.mark.parametrize("vision", VISIONS)
+def test_clear_colours_differ_for_colour_blind_readers(vision):
+    names = [*(f"f{at}" for at in range(5)), *(f"MPI_Op{at}" for at in range(3))]
+    palette = Palette(profile_of(dict.fromkeys(names, 1)))
+    for colours in (map(palette, names), ACTIVITY_COLOURS.values()):
+        for one, other in combinations(colours, 2):
+            # About 2 can just be noticed, side by side.
+            assert math.dist(in_lab(one, vision), in_lab(other, vision)) > 12, (one, other)
 
 
 def test_every_plot_draws_and_names_stay_text(open_file, tmp_path, monkeypatch):

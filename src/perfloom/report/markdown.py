@@ -17,7 +17,7 @@ from perfloom.report.headline import (
     featured,
     run_facts,
 )
-from perfloom.report.text import printable
+from perfloom.report.text import format_gain, printable
 
 # Markup, and what forges make into mentions, references, links, emoji and formulas even after a backslash.
 _ACTIVE = re.compile(r"[\\`*_~\[\]<>&|$@#{}]|![0-9]|:\S|www\.", re.IGNORECASE)
@@ -41,7 +41,9 @@ def _runs(runs: Sequence[Diagnosis]) -> str:
     for run in sorted(runs, key=lambda each: each.info.ranks):
         gain, title = (run.findings[0].gain, run.findings[0].title) if run.findings else (None, "none")
         time = _prose(format_value(run.run_time, run.top.unit))
-        rows.append([f"{run.info.ranks:,}", time, format_share(gain), _prose(title), _code(run.info.path)])
+        rows.append(
+            [f"{run.info.ranks:,}", time, format_gain(gain, "-"), _prose(title), _code(run.info.path)]
+        )
     return _table(["Ranks", "Time", "Gain"], ["First finding", "Run"], rows)
 
 
@@ -77,7 +79,7 @@ def _findings(findings: Sequence[Finding], in_full: bool) -> Iterator[str]:
     yield "### What to fix first"
     shown = findings if in_full else findings[:MOST_FINDINGS]
     for number, finding in enumerate(shown, 1):
-        gain = "unknown" if finding.gain is None else format_share(finding.gain)
+        gain = format_gain(finding.gain, "unknown")
         lines = [f"{number}. **Gain {gain}:** {_prose(finding.title)}"]
         if in_full or number <= FINDINGS_IN_FULL:
             details = {"Where": finding.where, "Evidence": finding.evidence, "Advice": finding.advice}

@@ -24,7 +24,7 @@ from perfloom.report.headline import (
     average_rank,
     run_facts,
 )
-from perfloom.report.text import cut, format_shown, printable
+from perfloom.report.text import cut, format_gain, format_shown, printable
 
 _ROWS, _COLUMNS, _WARNINGS = 10, 12, 5
 _LONGEST_TEXT, _LONGEST_CELL = 2000, 100
@@ -114,7 +114,7 @@ def _diagnosis(diagnosis: Diagnosis) -> list[Markup]:
 
 
 def _finding(finding: Finding) -> Markup:
-    gain = "gain unknown" if finding.gain is None else f"{units.format_share(finding.gain)} gain"
+    gain = "gain unknown" if finding.gain is None else f"{format_gain(finding.gain)} gain"
     return _FINDING.format(
         _text(finding.title), gain, _quiet(finding.where), _text(finding.evidence), _text(finding.advice)
     )

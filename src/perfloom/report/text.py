@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
-from perfloom.model.units import format_count, format_seconds
+from perfloom.model.units import format_count, format_seconds, format_share
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,6 +15,7 @@ Labels: TypeAlias = Mapping[str, str]
 
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_GPU_UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp64": "FP64", "special": "SFU"}
 
 
 def printable(text: str) -> str:
@@ -39,6 +40,15 @@ def format_shown(most: int, count: int, noun: str) -> str:
 def format_matched(share: float | None) -> str:
     """Rounds down, so that 100% means all."""
     return "-" if share is None else "100%" if share == 1 else f"{math.floor(share * 1000 + 1e-9) / 10:.1f}%"
+
+
+def format_gain(gain: float | None, unknown: str = "?") -> str:
+    return unknown if gain is None else "<0.1%" if 0 < gain < 0.0005 else format_share(gain)
+
+
+def format_load(unit: str, load: float | None) -> str:
+    """As in "DRAM 74%"."""
+    return f"{_GPU_UNITS.get(unit, unit)} {format_share(load)}"
 
 
 def format_microseconds(time: float | None) -> str:

@@ -23,8 +23,10 @@ def write_page(diagnoses: "Diagnosis | Sequence[Diagnosis]", path: str | os.Path
     from perfloom.report.page import views
     from perfloom.report.page.flame import LONGEST_NAME
     from perfloom.report.page.render import render_page
+    from perfloom.report.text import format_gain, format_load
 
     all_runs = list(diagnoses) if isinstance(diagnoses, Sequence) else [diagnoses]
+    listed = sorted(all_runs, key=lambda each: each.info.ranks)
     # The largest run has the findings on scaling, so it comes first and has the curves.
     runs = sorted(featured(all_runs, _MOST_RUNS), key=lambda each: -each.info.ranks)
     shown = []
@@ -36,8 +38,8 @@ def write_page(diagnoses: "Diagnosis | Sequence[Diagnosis]", path: str | os.Path
         "page.html",
         path,
         scripts=[f"{name}.js" for name in _SCRIPTS],
-        filters={"facts": run_facts, "activities": activity_shares},
-        all_runs=[(run, next((at for at, it in enumerate(runs, 1) if it is run), None)) for run in all_runs],
+        filters={"facts": run_facts, "activities": activity_shares, "gain": format_gain, "load": format_load},
+        all_runs=[(run, next((at for at, it in enumerate(runs, 1) if it is run), None)) for run in listed],
         runs=shown,
         leading=views.leading_functions([run.top for run in runs]),
         titles=views.TITLES,

@@ -128,5 +128,5 @@ def time_profile(trace: Trace) -> go.Figure:
         barmode="stack",
         showlegend=True,
         xaxis=_TIME_AXIS,
-        yaxis={"title": "share of the locations' time", "tickformat": ".0%"},
+        yaxis={"title": "share of the recorded time", "tickformat": ".0%"},
     )

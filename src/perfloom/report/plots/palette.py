@@ -9,8 +9,8 @@ from perfloom.report.page.flame import LONGEST_NAME
 from perfloom.report.page.views import leading_functions
 
 INK, QUIET, LINE, ALERT = "#1c2330", "#5d6777", "#d9dde3", "#b84a00"
-ACTIVITY_COLOURS = {"computation": "#0072b2", "mpi": "#e69f00", "idle": "#999999", "startup": "#cc79a7"}
-_OWN_COLOURS = ("#77aadd", "#44bb99", "#99ddff", "#bbcc33", "#b3a2e8")
+ACTIVITY_COLOURS = {"computation": "#0072b2", "mpi": "#e69f00", "idle": "#bbbbbb", "startup": "#aa3377"}
+_OWN_COLOURS = ("#77aadd", "#44bb99", "#99ddff", "#bbcc33", "#9977ee")
 _MPI_COLOURS = ("#ee8866", "#eedd88", "#ffaabb")
 
 

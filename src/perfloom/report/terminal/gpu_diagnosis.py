@@ -6,9 +6,7 @@ from perfloom.gpu import GpuDiagnosis
 from perfloom.model.units import format_seconds, format_share
 from perfloom.report.terminal.parts import bar, one_line, plain, table
 from perfloom.report.terminal.summary import findings_view
-from perfloom.report.text import format_shown
-
-_UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp64": "FP64", "special": "SFU"}
+from perfloom.report.text import format_load, format_shown
 
 
 def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> RenderableType:
@@ -16,7 +14,7 @@ def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rend
     has_loads = kernels["bound"].count() > 0
     grid = table(">Time", ">Share", "", ">Launches", *["Bound by"] * has_loads, "*Kernel")
     for row in (kernels.head(most) if most else kernels).iter_rows(named=True):
-        unit = f"{_UNITS.get(row['limit'], row['limit'])} {format_share(row['load'])}"
+        unit = format_load(row["limit"], row["load"])
         bound = "" if row["bound"] is None else f"latency ({unit})" if row["bound"] == "latency" else unit
         grid.add_row(
             "?" if row["total_s"] is None else format_seconds(row["total_s"]),

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from perfloom.diagnose import Diagnosis
 from perfloom.model.finding import Finding
-from perfloom.model.units import format_share, format_value
+from perfloom.model.units import format_value
 from perfloom.report.headline import (
     FINDINGS_IN_FULL,
     FUNCTIONS_SHOWN,
@@ -23,6 +23,7 @@ from perfloom.report.headline import (
 )
 from perfloom.report.terminal.parts import console, plain, table
 from perfloom.report.terminal.top import function_table
+from perfloom.report.text import format_gain
 
 if TYPE_CHECKING:
     from perfloom.gpu.collecting import Missing
@@ -62,7 +63,7 @@ def print_runs(diagnoses: Sequence[Diagnosis], *, in_full: bool = False) -> None
         grid.add_row(
             f"{each.info.ranks:,}",
             plain(format_value(each.run_time, each.top.unit)),
-            format_share(first.gain if first else None),
+            format_gain(first.gain) if first else "-",
             plain(first.title if first else "none"),
             plain(Path(each.info.path or "").name),
         )
@@ -86,7 +87,7 @@ def findings_view(findings: Sequence[Finding], *, in_full: bool = False) -> Rend
                 plain(finding.evidence),
                 plain(f"→ {finding.advice}", "cyan"),
             ]
-        grid.add_row("?" if finding.gain is None else format_share(finding.gain), Text("\n").join(lines))
+        grid.add_row(format_gain(finding.gain), Text("\n").join(lines))
     if not in_full and (more := len(findings) - MOST_FINDINGS) > 0:
         grid.add_row("", plain(f"and {more:,} more; --all lists them", "dim"))
     return grid

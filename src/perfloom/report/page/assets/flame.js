@@ -27,7 +27,9 @@ function flameGraph(section) {
 
   function markMatches() {
     const wanted = search.value.toLowerCase();
-    const matches = flame.names.map((_, name) => wanted !== "" && bothNames(flame, name).toLowerCase().includes(wanted));
+    const matches = flame.names.map(
+      (_, name) => wanted !== "" && bothNames(flame, name).toLowerCase().includes(wanted),
+    );
     let covered = 0;
     let coveredUntil = 0;
     for (const box of boxes) {

@@ -21,7 +21,8 @@ function heatView(section, heat, { unit }) {
   );
   const columns = heat.first.length;
   const base = top + pitch * heat.names.length;
-  const left = () => Math.min(6.6 * Math.max(...heat.shortNames.map((text) => text.length)) + 30, canvas.clientWidth / 4);
+  const left = () =>
+    Math.min(6.6 * Math.max(...heat.shortNames.map((text) => text.length)) + 30, canvas.clientWidth / 4);
   const cell = () => (canvas.clientWidth - left() - right) / columns;
   const isGrouped = heat.first[0] !== heat.last[0];
   const gap = isGrouped ? 4 : 1;
@@ -95,7 +96,7 @@ function heatView(section, heat, { unit }) {
   );
   section.addEventListener("change", draw);
   const thinned = [
-    heat.functions > heat.names.length && `${heat.names.length} of ${count(heat.functions, "function")}.`,
+    heat.functions > heat.names.length && `Shown: ${heat.names.length} of ${count(heat.functions, "function")}.`,
     isGrouped &&
       "A cell stands for neighbouring ranks: its upper half is their largest cost, and its lower half their least.",
   ];

@@ -1,12 +1,10 @@
-const MATRIX_CHART = { side: 270, left: 56, top: 10, bottom: 40 };
+const MATRIX_CHART = { longestSide: 270, left: 56, right: 130, top: 10, bottom: 40 };
 
 function matrixView(section, matrix) {
-  const { side, left, top, bottom } = MATRIX_CHART;
+  const { longestSide, left, right, top, bottom } = MATRIX_CHART;
   const canvas = section.querySelector("canvas");
   const choice = section.querySelector("select");
-  const cell = side / Math.ceil(matrix.ranks / matrix.block);
-
-  let shade;
+  let side, cell, shade;
 
   function fillShade(pen, share, ...rectangle) {
     pen.globalAlpha = 0.2 + 0.8 * share;
@@ -27,6 +25,8 @@ function matrixView(section, matrix) {
   }
 
   function draw() {
+    side = clamp(canvas.clientWidth - left - right, 100, longestSide);
+    cell = side / Math.ceil(matrix.ranks / matrix.block);
     const pen = freshPen(canvas, top + side + bottom);
     shade = themeColour("computation");
     const values = matrix[choice.value];

@@ -1,5 +1,5 @@
 // After Paul Tol's light scheme, which suits colour-blind readers and takes black text. MPI is warm.
-const OWN_COLOURS = ["#77aadd", "#44bb99", "#99ddff", "#bbcc33", "#b3a2e8"];
+const OWN_COLOURS = ["#77aadd", "#44bb99", "#99ddff", "#bbcc33", "#9977ee"];
 const MPI_COLOURS = ["#ee8866", "#eedd88", "#ffaabb"];
 const clearColours = new Map();
 const mpiNames = new Set();

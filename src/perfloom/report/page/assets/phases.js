@@ -12,7 +12,7 @@ function phasesView(section, { names, shortNames, shares, duration }) {
       canvas,
       280,
       across,
-      linearAxis("share of all locations' time", 1, (tick) => `${Math.round(100 * tick)}%`),
+      linearAxis("share of the recorded time", 1, (tick) => `${Math.round(100 * tick)}%`),
     );
     for (const bin of bins) {
       const [from, to] = [bin, bin + 1].map((each) => Math.round(plot.x(edge(each))));

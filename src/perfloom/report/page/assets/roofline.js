@@ -14,6 +14,17 @@ function rooflineView(section, { names, shortNames, intensity, rate, bandwidth, 
   let dots = [];
   let pointed = -1;
 
+  // Where there is room, so that colour is not the only key.
+  function nameDots(pen) {
+    const named = [];
+    [pen.fillStyle, pen.textAlign] = [themeColour("ink"), "left"];
+    for (const dot of dots.slice(0, 12)) {
+      if (named.some(({ x, y }) => Math.abs(x - dot.x) < 220 && Math.abs(y - dot.y) < 14)) continue;
+      fittedText(pen, shortNames[dot.kernel], dot.x + 10, dot.y + 6, Math.min(canvas.clientWidth - dot.x - 40, 210));
+      named.push(dot);
+    }
+  }
+
   function draw() {
     const { pen, x, y } = freshPlot(canvas, 380, across, up);
     pen.lineWidth = 2;
@@ -38,13 +49,15 @@ function rooflineView(section, { names, shortNames, intensity, rate, bandwidth, 
       }
       drawDot(pen, at.x, at.y, kernel === pointed ? 9 : 6, colour);
     }
+    nameDots(pen);
     section.querySelector("output").textContent = pointed < 0 ? "" : `The large dot is ${shortNames[pointed]}.`;
   }
 
   function describe(x, y) {
     const kernel = nearestDot(dots, x, y)?.kernel;
     return (
-      names[kernel] && `${bothNames({ names, shortNames }, kernel)}\n${amount(rate[kernel], "FLOP/s")} at ${amount(intensity[kernel])} FLOP/B`
+      names[kernel] &&
+      `${bothNames({ names, shortNames }, kernel)}\n${amount(rate[kernel], "FLOP/s")} at ${amount(intensity[kernel])} FLOP/B`
     );
   }
 

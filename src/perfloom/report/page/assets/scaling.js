@@ -2,12 +2,10 @@ function scalingView(section, { unit, metric, mode, sizes, efficiency, grid, ide
   const canvas = section.querySelector("canvas");
   const measured = curves.flatMap((curve) => curve.measured).filter((value) => value > 0);
   const most = Math.max(...measured, ...curves.flatMap((curve) => curve.modelled ?? []));
-  const up = logAxis(
-    `${metric} per rank`,
-    Math.max(Math.min(...measured, ...ideal), most / 1e4) / 1.5,
-    most * 1.5,
-    (tick) => amount(tick, unit),
-  );
+  // A cost near zero, such as MPI's on one rank, would squeeze all others to the top.
+  const least = Math.min(...[most, ...measured, ...ideal].filter((value) => value >= most / 1e4));
+  const title = `${metric} per rank${unit ? "" : " (unit unknown)"}`;
+  const up = logAxis(title, least / 1.5, most * 1.5, (tick) => amount(tick, unit));
   const across = {
     ...logAxis("ranks", grid[0] / 1.1, grid.at(-1) * 1.1, (tick) => amount(tick, null, 7)),
     ticks: [...sizes, grid.at(-1)],
