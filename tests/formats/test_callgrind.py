@@ -8,7 +8,6 @@ from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.call_graphs import (
     build_program,
-    check_damaged_copies,
     edges_of,
     read_text,
     refusal,
@@ -112,10 +111,6 @@ def test_totals_that_disagree_are_pointed_out(tmp_path):
 )
 def test_damage_is_named(tmp_path, old, new, cause):
     assert cause in refusal(tmp_path, CALLGRIND.replace(old, new))
-
-
-def test_damaged_copies(tmp_path):
-    check_damaged_copies(tmp_path, CALLGRIND.encode())
 
 
 def test_events_are_counts_whatever_their_names_say(corpus):

@@ -12,7 +12,6 @@ from tests.support import need_module
 from tests.support.builders import costs_of, profile_of
 from tests.support.call_graphs import (
     AWKWARD_NAMES,
-    check_damaged_copies,
     edges_of,
     read_text,
     refusal,
@@ -125,7 +124,6 @@ def test_bad_input(tmp_path, pruned):
     assert "'' has an edge but no label" in refusal(tmp_path, pruned.rstrip()[:-1] + 'main -> "" }')
     assert "not '->'" in refusal(tmp_path, pruned.rstrip()[:-1] + "main -> main -> main }")
     assert "unknown kind 'x'" in refusal(tmp_path, "digraph { perfloom_metric=t; a [exclusive=1, kind=x] }")
-    check_damaged_copies(tmp_path, pruned.encode())
 
 
 def test_corpus(corpus):

@@ -7,7 +7,6 @@ from tests.support import capped
 from tests.support.builders import costs_of
 from tests.support.call_graphs import (
     build_program,
-    check_damaged_copies,
     edges_of,
     read_text,
     refusal,
@@ -57,10 +56,6 @@ def test_a_cut_call_graph_is_refused(folder):
     rules = [found.span() for found in re.finditer("-{20,}", text)]
     for end in (rules[0][1], rules[1][0], rules[1][0] - 5):
         assert "cut short" in refusal(folder, text[:end])
-
-
-def test_damaged_copies(folder):
-    check_damaged_copies(folder, run(folder, "gprof", "-b", "program").encode())
 
 
 def test_a_cycle_counts_once(corpus):

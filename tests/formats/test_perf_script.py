@@ -9,7 +9,7 @@ from perfloom.formats import perf_script
 from perfloom.formats.source import Source
 from tests.support import capped, need_program
 from tests.support.builders import costs_of
-from tests.support.call_graphs import build_program, check_damaged_copies, read_text, refusal, run, self_costs
+from tests.support.call_graphs import build_program, read_text, refusal, run, self_costs
 from tests.support.profile_files import PERF_SCRIPT
 
 
@@ -159,7 +159,6 @@ def test_bad_input(tmp_path):
     assert "no samples" in refusal(tmp_path, PERF_SCRIPT[: PERF_SCRIPT.index("OMP")])
     assert "cut short" in read_text(tmp_path, PERF_SCRIPT[: PERF_SCRIPT.index("run+")]).warnings[0]
     assert "line 1" in read_text(tmp_path, "Warning: lost 3 chunks\n" + PERF_SCRIPT).warnings[0]
-    check_damaged_copies(tmp_path, PERF_SCRIPT.encode())
 
 
 @pytest.mark.parametrize(

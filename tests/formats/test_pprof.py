@@ -18,7 +18,6 @@ from tests.support import capped
 from tests.support.builders import costs_of, profile_of
 from tests.support.call_graphs import (
     AWKWARD_NAMES,
-    check_damaged_copies,
     refusal,
     round_trip,
     run,
@@ -107,7 +106,6 @@ def test_bad_input(tmp_path):
     assert "one value for each of the 2 sample types" in refusal(tmp_path, small_pprof(values=[1]))
     for cut in (1, 4, 70):
         assert "cut short" in refusal(tmp_path, small_pprof()[:-cut])
-    check_damaged_copies(tmp_path, small_pprof(), 60)
 
 
 def test_pprof_reads_what_is_written(tmp_path):

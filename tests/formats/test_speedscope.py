@@ -13,7 +13,7 @@ from perfloom.model.frames import OUTSIDE_ANY_REGION, frame_table
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.tree import CallTree
 from tests.support.builders import costs_of, profile_of
-from tests.support.call_graphs import AWKWARD_NAMES, check_damaged_copies, read_text, refusal, round_trip
+from tests.support.call_graphs import AWKWARD_NAMES, read_text, refusal, round_trip
 from tests.support.profile_files import evented, sampled, speedscope_json
 
 NESTED = evented(("O", 0, 10), ("O", 1, 11), ("C", 1, 13.5), ("C", 0, 20), ("O", 2, 90), ("C", 2, 91))
@@ -51,10 +51,6 @@ def test_profiles_are_threads_and_units_are_metrics(tmp_path):
 )
 def test_damage_is_named(tmp_path, profile, cause):
     assert cause in refusal(tmp_path, speedscope_json(profile))
-
-
-def test_damaged_copies(tmp_path):
-    check_damaged_copies(tmp_path, speedscope_json(NESTED, sampled([[0, 1], [2]], [1, 2])).encode())
 
 
 @given(

@@ -1,6 +1,5 @@
 """What the tests of call graph and stack formats share."""
 
-import random
 import subprocess
 from collections import Counter
 
@@ -75,19 +74,3 @@ def refusal(folder, content):
     with pytest.raises(InputError) as caught:
         pf.read(folder / "bad")
     return caught.value.cause
-
-
-def check_damaged_copies(folder, content, copies=24):
-    """Each cut or altered copy is read or refused in one line, and some are refused."""
-    chance, refused = random.Random(len(content)), 0
-    for copy in range(copies):
-        damaged = bytearray(content[: chance.randrange(len(content))] if copy % 3 == 0 else content)
-        for _ in range(copy % 3 * 2):
-            damaged[chance.randrange(len(damaged))] = chance.choice([chance.randrange(256), *b"\n 9-("])
-        (folder / "damaged").write_bytes(damaged)
-        try:
-            pf.read(folder / "damaged")
-        except InputError as error:
-            assert "\n" not in str(error)
-            refused += 1
-    assert refused

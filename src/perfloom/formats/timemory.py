@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -135,7 +136,9 @@ def _add_component(nodes: NestedNodes, name: str, component: _Component, *, with
             own, whole = (
                 _listed(each.entry.repr_data) for each in (node.node.exclusive, node.node.inclusive)
             )
-            for (metric, factor), exclusive, inclusive in zip(metrics, own, whole, strict=False):
+            for (metric, factor), (exclusive, inclusive) in zip(
+                metrics, zip_longest(own, whole), strict=False
+            ):
                 value = _without_rounding(exclusive, inclusive) if metric.additive else inclusive
                 if value is not None:
                     nodes.measure(row, thread, metric, value * factor)

@@ -22,6 +22,7 @@ from perfloom.formats.stacks import stack_size, stacks_of
 from perfloom.model.profile import Profile
 from perfloom.model.tree import CallTree
 from perfloom.model.units import BYTES, SECONDS
+from perfloom.text import valid_text
 
 _UNITS = {SECONDS: "seconds", BYTES: "bytes"}
 # Samples hold each value exactly, but repeat its whole stack. Events grow only with the tree.
@@ -50,7 +51,7 @@ def write(profile: Profile, stream: BinaryIO, metric: str | None = None) -> None
     document = Document(
         schema=SCHEMA,
         exporter="perfloom",
-        name=Path(profile.path).name.encode(errors="replace").decode() if profile.path else None,
+        name=valid_text(Path(profile.path).name) if profile.path else None,
         measure=Measure(found.name, found.unit),
         shared=Shared([Frame(*row) for row in tree.frames.select("name", "file", "line").iter_rows()]),
         profiles=threads,
