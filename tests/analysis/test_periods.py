@@ -59,7 +59,7 @@ def test_the_outer_of_two_loops_is_taken_unless_the_inner_is_named():
                 builder[0].call("cg_step", chance.randint(90, 110))
                 inner += 1
     trace = builder.build()
-    assert (iterations(trace).path, iterations(trace).rows.height) == (("time_step",), 8)
+    assert (iterations(trace).call_path, iterations(trace).rows.height) == (("time_step",), 8)
     named = iterations(trace, "cg_step")
     assert (named.path, named.rows.height, named.detected) == (("time_step", "cg_step"), inner, False)
 
@@ -73,7 +73,7 @@ def test_the_rows_are_those_of_the_chosen_rank():
 def test_a_recorded_program_has_its_time_steps():
     trace = pf.read_trace(EXAMPLES / "imbalance/traces/before")
     found = iterations(trace)
-    assert found.path[-1] == "time_step"
+    assert found.call_path[-1] == "time_step"
     assert found.rows.height == trace.table("spans").filter(name="time_step", rank=0).height
 
 

@@ -44,6 +44,8 @@ def test_a_file_reads_the_same_however_it_is_saved_or_named(tmp_path, form):
         (b"1;2 3\n4;5 6\n".replace(b" ", b";"), "no known format"),
         (b"1 2\n3 4\n", "no known format"),
         (b'{"some": "json"}', "no known format"),
+        (b"SQLite format 3\0" + bytes(99) + b"CREATE TABLE rocpd_node", "rocpd convert"),
+        (b"Time (%),Total Time (ns),Instances,Name\n100.0,5,1,axpy\n", "nsys export"),
         (random.Random(0).randbytes(5000), "no known format"),
         *((module.compress(STACKS.encode() * 99)[:-12], "cut short") for module in (gzip, lzma, bz2)),
         (gzip.compress(STACKS.encode())[:10] + b"\xff" * 40, "damaged"),

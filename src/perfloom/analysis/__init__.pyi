@@ -1,3 +1,4 @@
+from .clocks import ClockSkew as ClockSkew
 from .clocks import clock_skew as clock_skew
 from .clocks import correct_clocks as correct_clocks
 from .communication import comm_by_process as comm_by_process
@@ -6,6 +7,7 @@ from .communication import comm_over_time as comm_over_time
 from .communication import message_histogram as message_histogram
 from .concurrency import overlap as overlap
 from .correlation import correlate as correlate
+from .critical import CriticalPath as CriticalPath
 from .critical import critical_path as critical_path
 from .edges import call_graph as call_graph
 from .flat import Top as Top
@@ -15,11 +17,13 @@ from .gpu_timeline import gpu_breakdown as gpu_breakdown
 from .gpu_timeline import launch_delays as launch_delays
 from .gpu_timeline import stragglers as stragglers
 from .hot import hot_path as hot_path
+from .hypothetical import WhatIf as WhatIf
 from .hypothetical import what_if as what_if
 from .limits import ScalingLimits as ScalingLimits
 from .limits import scaling_limits as scaling_limits
 from .logical_steps import Lateness as Lateness
 from .logical_steps import lateness as lateness
+from .matching import Matching as Matching
 from .matching import match_messages as match_messages
 from .node_statistics import compare_groups as compare_groups
 from .node_statistics import node_stats as node_stats
@@ -28,6 +32,7 @@ from .overview import Info as Info
 from .overview import info as info
 from .periods import Iterations as Iterations
 from .periods import iterations as iterations
+from .pop import Efficiency as Efficiency
 from .pop import efficiency as efficiency
 from .ranks import time_by_rank as time_by_rank
 from .runs import multirun as multirun
@@ -38,4 +43,5 @@ from .speedups import speedup as speedup
 from .spread import load_imbalance as load_imbalance
 from .timeline import idle_time as idle_time
 from .timeline import time_profile as time_profile
+from .wait_states import Waits as Waits
 from .wait_states import waits as waits

@@ -26,7 +26,7 @@ _LEAST_SHARE = 0.1  # of the run without MPI's start-up; a loop that takes less 
 @dataclass(frozen=True)
 class Iterations:
     rank: int
-    path: tuple[str, ...]  # of the call that begins the first iteration
+    call_path: tuple[str, ...]  # of the call that begins the first iteration
     detected: bool
     share: float  # of the rank's run that the iterations take
     rows: pl.DataFrame

@@ -25,6 +25,7 @@ from .simulation import Simulation as Simulation
 from .simulation import simulate as simulate
 from .slurm.status import Submission as Submission
 from .slurm.submission import submit as submit
+from .slurm.watching import Round as Round
 from .slurm.watching import job_submit_lua as job_submit_lua
 from .slurm.watching import watch as watch
 from .tables import read_jobs as read_jobs

@@ -40,7 +40,7 @@ def test_the_json_of_each_command_has_the_constructed_answer(cli, small):
     assert answer("idle", "-f", "MPI_Send", "-f", "MPI_Recv")["rows"][0]["idle"] == pytest.approx(120e-9)
     assert answer("overlap")["rows"][1]["communication"] == pytest.approx(240e-9)
     loop = answer("iterations")
-    assert (loop["path"], len(loop["rows"])) == (["main", "step"], 6)
+    assert (loop["call_path"], len(loop["rows"])) == (["main", "step"], 6)
     assert answer("iterations", "--region", "MPI_Recv", "--rank", 2)["rows"][0]["in_region"] == 70e-9
     assert answer("lateness")["causes"][0]["rank"] == 1
 

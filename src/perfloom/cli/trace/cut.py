@@ -12,8 +12,7 @@ from perfloom.cli.output import complain, print_json, warn
 from perfloom.cli.protection import protect_inputs
 from perfloom.cli.trace.options import Scheduler, working_on_trace
 from perfloom.errors import UsageError
-
-_MOST_RANKS = 2**24
+from perfloom.limits import MOST_LOCATIONS
 
 
 def cut(
@@ -92,7 +91,7 @@ def _ranks(text: str | None) -> set[int] | None:
     ranks: set[int] = set()
     for item in text.split(","):
         found = re.fullmatch(r"\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*", item)
-        if not found or not int(found[1]) <= int(found[2] or found[1]) < _MOST_RANKS:
+        if not found or not int(found[1]) <= int(found[2] or found[1]) < MOST_LOCATIONS:
             raise typer.BadParameter(f"{text!r} is not a list of ranks like 0-3,8")
         ranks.update(range(int(found[1]), int(found[2] or found[1]) + 1))
     return ranks

@@ -14,9 +14,7 @@ def idle(
     path: options.Input,
     function: Annotated[
         list[str] | None,
-        typer.Option(
-            "--function", "-f", metavar="NAME", help="Count only the time in this; may be repeated."
-        ),
+        typer.Option("--function", metavar="NAME", help="Count only the time in this; may be repeated."),
     ] = None,
     n: Rows = 16,
     json: options.Json = False,
@@ -25,7 +23,7 @@ def idle(
 ) -> None:
     """Show how long each rank is idle, or in MPI calls that wait.
 
-    Example: perfloom trace idle scorep-run/ -f MPI_Allreduce
+    Example: perfloom trace idle scorep-run/ --function MPI_Allreduce
     """
     with working_on_trace(jobs, scheduler, path):
         trace = pf.read_trace(path)
