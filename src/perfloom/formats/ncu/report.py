@@ -6,12 +6,13 @@ from typing import Any
 import polars as pl
 
 from perfloom.errors import InvalidDataError
-from perfloom.formats.ncu.source_lines import valid_text, weights_by_line
+from perfloom.formats.ncu.source_lines import weights_by_line
 from perfloom.formats.ncu.vocabulary import DEVICE_NAME
 from perfloom.formats.source import Source
 from perfloom.formats.unpacking import on_disk
 from perfloom.model.kernels import LINES, Kernels
 from perfloom.scratch import scratch_folder
+from perfloom.text import valid_text
 
 _MAGIC = b"NVR\0"
 _OPCODES = {

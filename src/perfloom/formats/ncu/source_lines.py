@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from perfloom.formats.source import decode_name
+from perfloom.text import valid_text
 
 _STALLED = "smsp__pcsamp_warps_issue_stalled_"
 # Each weight is a sum of metrics, with these factors.
@@ -46,11 +46,6 @@ def weights_by_line(action: Any) -> list[dict[str, Any]]:
         {"file": file, "line": line, **{name: float(value) for name, value in weights.items()}}
         for (file, line), weights in by_line.items()
     ]
-
-
-def valid_text(text: str) -> str:
-    """The library gives bytes that are not UTF-8 as lone surrogates."""
-    return decode_name(text.encode(errors="surrogateescape"))
 
 
 def _instances(action: Any, name: str) -> dict[int, int]:

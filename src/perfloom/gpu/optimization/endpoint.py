@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from perfloom.errors import MissingDependencyError, PerfloomError, UsageError
 from perfloom.gpu.optimization.verdicts import Rejection
+from perfloom.text import valid_text
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
 _LONGEST_WAIT_S = 86_400
@@ -48,16 +49,11 @@ def read_completion(body: str) -> Reply:
         choice = json.loads(body)["choices"][0]
         message, ending = choice["message"], choice.get("finish_reason")
         if message.get("refusal") or ending == "content_filter":
-            why = " ".join(_valid(str(message.get("refusal") or "a filter stopped its reply")).split())
+            why = " ".join(valid_text(str(message.get("refusal") or "a filter stopped its reply")).split())
             raise Rejection("no-edit", f"the model declined: {why[:200]}")
         if isinstance(text := message.get("content"), str) or ending == "length":
-            return Reply(_valid(str(text or "")), ending == "length")
+            return Reply(valid_text(str(text or "")), ending == "length")
     raise _PassingError("the reply is not a chat completion")
-
-
-def _valid(text: str) -> str:
-    """JSON can hold half of a surrogate pair."""
-    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -176,7 +172,7 @@ class Endpoint:
         if status == 200:
             return read_completion(body)
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            body = _valid(str(json.loads(body)["error"]["message"]))
+            body = valid_text(str(json.loads(body)["error"]["message"]))
         cause = f"the server answered {status} {' '.join(self.redact(body).split())[:200]}".rstrip()
         if status in _PASSING or status >= 500:
             raise _PassingError(cause, float(retry_after) if retry_after.isdecimal() else None)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.errors import InputError, UsageError
-from perfloom.formats.source import decode_name
 from perfloom.gpu.optimization import prompts
 from perfloom.gpu.optimization.bench import Bench
 from perfloom.gpu.optimization.commands import Gate
@@ -27,12 +26,12 @@ from perfloom.gpu.optimization.targets import (
 from perfloom.gpu.optimization.verdicts import Rejection
 from perfloom.model.finding import Finding
 from perfloom.scratch import scratch_folder
+from perfloom.text import valid_text
 
 
 def hint(text: str) -> Finding:
     """A diagnosis in the user's own words."""
-    title = decode_name(os.fsencode(text))  # the command line may be in Latin-1
-    return Finding(rule="hint", title=title, where="", evidence="", advice="", gain=None)
+    return Finding(rule="hint", title=valid_text(text), where="", evidence="", advice="", gain=None)
 
 
 _ANYTHING = replace(hint("Make the costliest loop or kernel faster."), rule="any")
