@@ -60,7 +60,7 @@ def test_the_core_works_even_if_home_cannot_be_entered(run, place):
 
 
 def test_the_extras_work(run):
-    for module in ("capstone", "clang.cindex", "sklearn"):
+    for module in ("capstone", "clang.cindex", "rustworkx"):
         need_module(module)
     assert failures(run(*(line for lines in command_samples.BY_EXTRA.values() for line in lines))) == {}
 

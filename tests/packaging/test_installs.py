@@ -29,7 +29,7 @@ def commands(lines):
 
 
 def uses(extra, inputs, stack):
-    """What needs the extra. The first of them is refused without it."""
+    """Commands that lead up to one which needs the extra."""
     if extra == "pandas":
         return ["python -c \"import perfloom; perfloom.read('stacks.folded').to_pandas()\""]
     if extra == "dask":
@@ -47,6 +47,8 @@ def uses(extra, inputs, stack):
         )
         shutil.copy([*home.glob(sample), *home.parent.glob(f"*/{sample}")][0], inputs / "kernels.ncu-rep")
         return commands(["gpu diagnose kernels.ncu-rep"])
+    if extra == "colocate":
+        return commands([*BY_EXTRA[extra], "colocate evaluate --jobs jobs.csv --pairs pairs.csv"])
     if extra == "openmp":
         return commands(
             [*BY_EXTRA[extra], "omp train {out}/times.csv --sources {out}/times_sources --steps 2 -o {out}/m"]
@@ -90,8 +92,11 @@ def test_the_wheel_runs_the_core_and_names_each_missing_extra(environment, wheel
     assert "load-imbalance" in environment.run("perfloom report trace --json").stdout
     for extra in EXTRAS:
         with ExitStack() as stack:
-            line = uses(extra, inputs, stack)[0]
-            done = environment.run("perfloom trace comm trace --scheduler x" if extra == "dask" else line)
+            # A cluster cannot even be started without Dask.
+            lines = (
+                ["perfloom trace comm trace --scheduler x"] if extra == "dask" else uses(extra, inputs, stack)
+            )
+            done = next(each for each in map(environment.run, lines) if each.returncode)
         said = done.stderr.splitlines()
         assert "pip install" in said[-1] and extra in said[-1], done.stderr
         assert extra == "pandas" or (done.returncode, len(said)) == (2, 1), done.stderr

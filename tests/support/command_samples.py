@@ -51,7 +51,7 @@ BY_EXTRA = {
     ),
     "colocate": (
         "colocate train --jobs jobs.csv --pairs pairs.csv -o {out}/cluster.model",
-        "colocate plan queue.csv --model {out}/cluster.model --nodes 2 -o {out}/plan.json",
+        "colocate plan queue.csv --model {out}/cluster.model --nodes 2 --planner blossom -o {out}/plan.json",
     ),
 }
 OPTIMIZE = "gpu optimize -f loop.c --build 'cc -c loop.c' --check true --time true -o {out}/faster.patch"
