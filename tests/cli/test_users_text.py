@@ -1,6 +1,7 @@
 """Users' names stay text: in the terminal, and in a spreadsheet."""
 
 import csv
+import os
 import shlex
 import shutil
 from dataclasses import replace
@@ -205,6 +206,21 @@ def test_merge_commands(shows, folder):
         write_run(folder / f"{at}.prv", STEPS, names)
     assert shows("merge @/0.prv @/1.prv -o @/all.prv") >= 1
     shows("merge plan A B @ --size 3", status=2)
+
+
+def test_a_folder_whose_name_is_not_utf8(cli, tmp_path):
+    folder = tmp_path / os.fsdecode(b"r\xe9s")
+    folder.mkdir()
+    runs = [folder / f"{ranks}.perfloom" for ranks in (2, 4)]
+    for path in runs:
+        pf.write(late_sender("solve", int(path.stem)), path)
+    for command in ("report", "diff", "compare"):
+        assert cli(command, *runs, "-o", folder / "page.html").status == 0, command
+        assert "rés" in (folder / "page.html").read_text(encoding="utf-8"), command
+    assert "rés" in cli("report", *runs, "--markdown").out
+    assert "rés" in cli("report", *runs).out
+    for shown in (pf.read(runs[0]), pf.read_ensemble(runs)):
+        assert "rés" in shown._repr_html_()
 
 
 def assert_no_formula(text):

@@ -4,8 +4,8 @@ import pytest
 
 import perfloom as pf
 from perfloom.report import plots
+from tests.report.inputs import kernels
 from tests.support.gpu import Kineto
-from tests.support.kernel_reports import loaded, raw_csv
 
 KERNEL = (
     "void Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<heat::step(int)::"
@@ -24,13 +24,6 @@ def write_timeline(folder, time):
         file.host("cudaDeviceSynchronize", 5, time * (1 + rank))
         file.write(folder / f"{rank}.json")
     return folder
-
-
-def write_report(path, name=KERNEL, **more):
-    counts = {f"dram__bytes_{way}.sum": 10**8 for way in ("read", "write")}
-    counts |= {f"smsp__sass_thread_inst_executed_op_f{op}_pred_on.sum": 10**7 for op in ("add", "mul", "fma")}
-    path.write_text(raw_csv([(name, loaded(dram=80, **counts, **more))]))
-    return path
 
 
 @pytest.fixture
@@ -77,8 +70,8 @@ def test_the_page(open_page, timeline):
 
 
 def test_the_roofline_names_a_kernel_as_the_timeline_does(open_page, timeline, tmp_path):
-    report = write_report(tmp_path / "ncu.csv", KERNEL.replace("Kokkos::", "").replace("Impl::", ""))
-    assert SHOWN in open_page(pf.read(timeline), pf.read(report)).inner_text(".roofline .legend")
+    report = kernels(tmp_path, KERNEL.replace("Kokkos::", "").replace("Impl::", ""))
+    assert SHOWN in open_page(pf.read(timeline), report).inner_text(".roofline .legend")
 
 
 def test_notebook_displays(timeline):
@@ -89,10 +82,8 @@ def test_notebook_displays(timeline):
 
 def test_figures(timeline, tmp_path):
     trace = pf.read(timeline)
-    report = pf.read(
-        write_report(
-            tmp_path / "ncu.csv", **{RANGE: '1 "<default domain>:diffuse:none:none:none:none:none:none"'}
-        )
+    report = kernels(
+        tmp_path, KERNEL, **{RANGE: '1 "<default domain>:diffuse:none:none:none:none:none:none"'}
     )
     assert SHOWN in plots.flame_graph(trace).data[0].labels
     for figure in (plots.flat_profile(trace), plots.flat_profile(report), plots.ranks_by_functions(trace)):

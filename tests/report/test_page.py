@@ -4,12 +4,12 @@ import polars as pl
 import pytest
 
 import perfloom as pf
+from tests.report.inputs import MS, kernels, late_sender
 from tests.support import EXAMPLES
 from tests.support.builders import TraceBuilder, profile_of
-from tests.support.kernel_reports import loaded, raw_csv
+from tests.support.kernel_reports import loaded
 from tests.support.runs import summed_run
 
-MS = 1_000_000
 PIXELS = 'canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data'
 COLOURS = f"canvas => new Set(new Uint32Array({PIXELS}.buffer)).size"
 CHECKSUM = f"canvas => {PIXELS}.reduce((sum, value) => (sum * 31 + value) % 1000003)"
@@ -19,16 +19,6 @@ COLOUR_AT = """(canvas, [share, y]) =>
 GO_RIGHT = """(canvas, steps) => {
     while (steps--) canvas.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
 }"""
-
-
-def late_sender(work="prepare"):
-    """Of 100 ms, rank 1 waits the first 60 for rank 0, and then computes."""
-    builder = TraceBuilder(2)
-    builder[0].call(work, 60 * MS)
-    builder[0].send(1, size=3000)
-    builder[1].receive(0, 60 * MS, size=3000)
-    builder[1].call("solve", 40 * MS)
-    return builder.build()
 
 
 def press(page, selector, *keys):
@@ -218,15 +208,7 @@ def test_scaling_curves_show_their_models(open_page):
 
 
 def test_kernels_have_a_table_and_a_roofline(open_page, tmp_path):
-    counts = {
-        "dram__bytes_read.sum": 4 * 10**8,
-        "dram__bytes_write.sum": 4 * 10**8,
-        **{
-            f"smsp__sass_thread_inst_executed_op_f{op}_pred_on.sum": 5 * 10**7 for op in ("add", "mul", "fma")
-        },
-    }
-    (tmp_path / "ncu.csv").write_text(raw_csv([("axpy", loaded(dram=80, **counts)), ("init", loaded(10))]))
-    page = open_page(pf.read(tmp_path / "ncu.csv"))
+    page = open_page(kernels(tmp_path, "axpy", ("init", loaded(10))))
     assert names_in(page, "kernels") == ["axpy", "init"]
     assert press(page, ".roofline canvas", "ArrowRight") == "axpy\n200 GFLOP/s at 0.25 FLOP/B"
     assert "DRAM's peak, 1 TB/s" in page.inner_text(".roofline .legend")

@@ -10,31 +10,12 @@ import perfloom as pf
 from perfloom.report import plots
 from perfloom.report.plots.palette import ACTIVITY_COLOURS, Palette
 from perfloom.report.plots.parts import text
+from tests.report.inputs import kernels, late_sender
 from tests.support.builders import TraceBuilder, profile_of
-from tests.support.kernel_reports import loaded, raw_csv
 from tests.support.runs import study
 
-MS = 10**6
 PROFILE = profile_of({"main": [1, 1], "main;solve": [8, 4], "main;solve;MPI_Barrier": [2, 6]})
 MARKUP = "<b>$x$ %{y} &lt</b>"
-
-
-def pipeline(work="prepare"):
-    builder = TraceBuilder(2)
-    builder[0].call(work, 60 * MS)
-    builder[0].send(1, size=3000)
-    builder[1].receive(0, 60 * MS, size=3000)
-    builder[1].call("solve", 40 * MS)
-    return builder.build()
-
-
-def kernels(folder, name="axpy"):
-    counts = {f"dram__bytes_{way}.sum": 4 * 10**8 for way in ("read", "write")}
-    counts |= {
-        f"smsp__sass_thread_inst_executed_op_f{op}_pred_on.sum": 5 * 10**7 for op in ("add", "mul", "fma")
-    }
-    (folder / "ncu.csv").write_text(raw_csv([(name, loaded(dram=80, **counts))]))
-    return pf.read(folder / "ncu.csv")
 
 
 def by_name(figure):
@@ -75,11 +56,11 @@ def test_one_slow_rank_in_thousands_stays_visible():
 
 
 def test_timeline_and_time_profile():
-    drawn = by_name(plots.timeline(pipeline()))
+    drawn = by_name(plots.timeline(late_sender()))
     assert [*drawn["solve"].base, *drawn["solve"].x, *drawn["solve"].y] == pytest.approx([0.06, 0.04, 1])
     assert drawn["waits"].x[:2] == pytest.approx([0, 0.06])
     assert drawn["messages"].y[:2].tolist() == [0, 1]
-    assert by_name(plots.time_profile(pipeline()))["prepare"].y == pytest.approx([0.5] * 60 + [0] * 40)
+    assert by_name(plots.time_profile(late_sender()))["prepare"].y == pytest.approx([0.5] * 60 + [0] * 40)
 
 
 def test_a_long_timeline_is_thinned_and_says_so():
@@ -93,8 +74,8 @@ def test_a_long_timeline_is_thinned_and_says_so():
 
 
 def test_messages():
-    np.testing.assert_equal(plots.comm_matrix(pipeline()).data[0].z, [[np.nan, 3000], [np.nan, np.nan]])
-    sizes = plots.message_sizes(pipeline())
+    np.testing.assert_equal(plots.comm_matrix(late_sender()).data[0].z, [[np.nan, 3000], [np.nan, np.nan]])
+    sizes = plots.message_sizes(late_sender())
     assert (sizes.layout.xaxis.ticktext, sizes.data[0].y) == (("2 KiB", "4 KiB"), (1,))
 
 
@@ -162,7 +143,7 @@ def test_every_plot_draws_and_names_stay_text(open_file, tmp_path, monkeypatch):
         "roofline": kernels(tmp_path, MARKUP),
     }
     cells = [
-        getattr(plots, name)(inputs.get(name, pipeline(MARKUP))).to_html(
+        getattr(plots, name)(inputs.get(name, late_sender(MARKUP))).to_html(
             full_html=False, include_plotlyjs=at == 0, div_id=name
         )
         for at, name in enumerate(plots.__all__)
@@ -175,6 +156,6 @@ def test_every_plot_draws_and_names_stay_text(open_file, tmp_path, monkeypatch):
         page.wait_for_selector(f"#{name} :is(.point, .slice, .hm image)", state="attached")
         if name not in ("comm_matrix", "message_sizes", "time_by_rank"):
             assert MARKUP in page.locator(f"#{name} text").all_text_contents(), name
-    curve = [bars.name for bars in plots.time_profile(pipeline(MARKUP)).data].index(text(MARKUP))
+    curve = [bars.name for bars in plots.time_profile(late_sender(MARKUP)).data].index(text(MARKUP))
     page.evaluate("curveNumber => Plotly.Fx.hover('time_profile', [{ curveNumber, pointNumber: 0 }])", curve)
     assert page.text_content("#time_profile .hovertext") == f"{MARKUP}50.0%"

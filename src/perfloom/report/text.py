@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from perfloom.model.units import format_count, format_seconds, format_share
+from perfloom.text import valid_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -14,12 +15,12 @@ if TYPE_CHECKING:
 Labels: TypeAlias = Mapping[str, str]
 
 # Control characters, and the marks that reorder the text around them.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _GPU_UNITS = {"dram": "DRAM", "l2": "L2", "l1": "L1", "fp64": "FP64", "special": "SFU"}
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), valid_text(text))
 
 
 def cut(text: str, longest: int) -> str:

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from perfloom.model import units
 from perfloom.names import labelled_name
 from perfloom.store import atomic_writer
+from perfloom.text import valid_text
 
 
 def render_page(
@@ -30,13 +31,13 @@ def render_page(
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
+        finalize=lambda value: valid_text(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(amount=units.format_value, share=units.format_share, short=labelled_name)
-    environment.filters.update(data=_script_data)
-    environment.filters.update(filters or {})
+    environment.filters.update(filters or {}, data=_script_data)
     page = environment.get_template(template).render(
         style=Markup(_asset("page.css")),
         script=Markup("\n".join(map(_asset, ["common.js", *scripts]))),

@@ -25,8 +25,8 @@ def diagnosis_view(diagnosis: GpuDiagnosis, most: int, *, in_full: bool) -> Rend
             one_line(row["short_name"]),
         )
     run = "their durations are not all known"
-    if diagnosis.run_time is not None:
-        time = format_seconds(diagnosis.run_time)
+    if diagnosis.run_time_s is not None:
+        time = format_seconds(diagnosis.run_time_s)
         run = (
             f"the run takes {time}"
             if diagnosis.has_timeline

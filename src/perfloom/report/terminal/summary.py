@@ -26,7 +26,7 @@ from perfloom.report.terminal.top import function_table
 from perfloom.report.text import format_gain
 
 if TYPE_CHECKING:
-    from perfloom.gpu.collecting import Missing
+    from perfloom.gpu import MissingMetrics
 
 
 def print_summary(diagnosis: Diagnosis, *, in_full: bool = False) -> None:
@@ -45,7 +45,7 @@ def print_summary(diagnosis: Diagnosis, *, in_full: bool = False) -> None:
     print_missing(diagnosis.gpu.missing if diagnosis.gpu else None)
 
 
-def print_missing(missing: "Missing | None") -> None:
+def print_missing(missing: "MissingMetrics | None") -> None:
     if missing:
         console().print(Group("", plain(missing.sentence, "dim")))
         # Unwrapped, so that it can be copied.
