@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import random
 import re
@@ -13,13 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfloom as pf
-from perfloom.formats.saved import batches
+from perfloom.formats.saved import batches, parquet, thrift
 from perfloom.model.frames import frame_table
 from perfloom.model.locations import location_table
 from perfloom.model.metric import Cells
 from perfloom.model.origin import Origin
 from perfloom.model.part import COLLECTIVE_OPERATIONS
-from tests.support import DATA, EXAMPLES, ROOT, need_module
+from tests.support import DATA, EXAMPLES, ROOT, capped, need_module
 from tests.support.builders import TraceBuilder, profile_of
 from tests.support.saved import as_read, plain, sample_ensemble, sample_kernels, sample_profile, sample_trace
 
@@ -88,6 +89,25 @@ def traces(draw):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_files_of_version_1_stay_readable(kind):
     assert_holds(DATA / "saved" / f"{kind}-v1.perfloom", SAMPLES[kind]())
+
+
+def test_the_values_in_the_files_of_version_1():
+    """Written out, so that no change to the samples can hide one to the files' meaning."""
+    profile, kernels, trace = (pf.read(DATA / f"saved/{kind}-v1.perfloom") for kind in list(SAMPLES)[:3])
+    assert profile.tree.names.to_list() == ["main", "solve", "naïve;\n", "naïve;\n"]
+    assert profile.exclusive("time").tolist() == [0.1, 1 / 3, 0, 7]
+    assert kernels.launches.select("name", "label", "count", "time", "dram_bytes").rows() == [
+        ("relax", "solve", 1, 0.5, 1e9),
+        ("relax", None, 3, 0.25, 2e9),
+        ("copy<float>", None, 1, 0.125, 8),
+    ]
+    assert kernels.lines.select("file", "line", "samples").rows() == [("relax.cu", 12, 40)]
+    assert (kernels.total(), kernels.ranks) == (1.375, 2)
+    assert trace.table("spans").select("name", "start", "end").row(1) == ("naïve;\n", 10, 20)
+    assert trace.counts["bytes_sent"] == 2**40
+    runs = pf.read_ensemble(DATA / "saved/ensemble-v1.perfloom")
+    assert (len(runs), runs[29].ranks, runs[29].metadata["compiler"]) == (30, 64, "clang")
+    assert runs[0].exclusive()[0] == pytest.approx(0.01 * 4 * 0.99)
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
@@ -198,6 +218,89 @@ def test_a_newer_version_is_refused(path, cli):
     newer = json.dumps({"version": 2, "kind": "something new"})
     rewritten(path, "profile", lambda name, content: newer if name == "perfloom.json" else content)
     assert "has format version 2, and this perfloom reads up to 1; upgrade" in cli("top", path).refusal()
+    with pytest.raises(pf.InputError, match="upgrade perfloom"):
+        pf.read_ensemble(path)
+
+
+def with_member(path, kind, member, change):
+    return rewritten(path, kind, lambda name, content: change(content) if name == member else content)
+
+
+def as_parquet(table, **options):
+    table.write_parquet(stream := io.BytesIO(), **options)
+    return stream.getvalue()
+
+
+def with_table(path, kind, table, change):
+    member = f"profiles/0/{table}.parquet"
+    return with_member(path, kind, member, lambda content: as_parquet(change(pl.read_parquet(content))))
+
+
+def test_every_type_of_column_comes_back_over_several_pages_and_groups():
+    numbers = pl.int_range(-3, 300_000, eager=True)
+    table = pl.DataFrame({str(it): numbers.cast(it, strict=False) for it in parquet._DTYPES})
+    for rows in (table, table[:0]):
+        found = parquet.from_bytes(parquet.to_bytes(rows), 2**30)
+        assert (found.schema, found.equals(rows)) == (table.schema, True)
+
+
+def test_a_table_that_packs_too_well_is_padded_and_stays_parquet():
+    table = pl.select(text=pl.repeat("a long name" * 10, 100_000))
+    content = parquet.to_bytes(table)
+    assert parquet.from_bytes(content, 500 * len(content)).equals(table)
+    assert need_module("pyarrow.parquet").read_table(io.BytesIO(content)).num_rows == 100_000
+
+
+@pytest.mark.parametrize("bomb", ["rows", "text", "declared rows"])
+def test_a_table_cannot_exhaust_or_abort_the_process(path, bomb):
+    if bomb == "declared rows":
+        content = as_parquet(pl.DataFrame({"n": range(77)}), compression="uncompressed")
+        start = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+        footer = content[start:-8].replace(thrift.encode(77), thrift.encode(2**58))
+        content = content[:start] + footer + len(footer).to_bytes(4, "little") + b"PAR1"
+    else:
+        value, rows = (0, 10**7) if bomb == "rows" else ("".join(map(str, range(3000))), 10_000)
+        content = as_parquet(pl.select(name=pl.repeat(value, rows)))
+    with_member(path, "profile", "profiles/0/frames.parquet", lambda _: content)
+    cause = "other rows than the table" if bomb == "declared rows" else "unpacks to over 500 times"
+    assert cause in capped.refusal("top", path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "table", "change", "cause"),
+    [
+        ("profile", "frames", {"extra": [1, 2]}, "neither numbers nor text"),
+        ("profile", "locations", {"complete": pl.lit(None, pl.Boolean)}, "whether it is complete"),
+        ("profile", "locations", {"ranks": pl.lit(2**30, pl.Int32)}, "ranks, and the limit is"),
+        ("profile", "call_edges", {"caller": 1}, "call edges lack names"),
+        ("kernels", "launches", {"time": pl.lit("long")}, "'time' is not of the type Float64"),
+        ("kernels", "launches", {"time": -1.0}, "negative duration"),
+    ],
+)
+def test_tables_that_no_writer_makes_are_refused(path, kind, table, change, cause):
+    with pytest.raises(pf.InputError, match=cause):
+        pf.read(with_table(path, kind, table, lambda it: it.with_columns(**change)))
+
+
+def test_kernels_may_have_fewer_or_more_measures_than_this_version_knows(path):
+    with_table(path, "kernels", "launches", lambda it: it.drop("flops").with_columns(later=1.0))
+    assert plain(pf.read(path).launches) == plain(sample_kernels().launches)
+
+
+def test_members_are_never_unpacked_to_disk_or_inflated(tmp_path):
+    (tmp_path / "in").mkdir()
+    file = rewritten(tmp_path / "in" / "a.perfloom", "profile", lambda _, content: content)
+    link = zipfile.ZipInfo("profiles/link")
+    link.external_attr = 0o120777 << 16
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr("../outside", "text")
+        archive.writestr(link, "../outside")
+    assert_holds(file, sample_profile())
+    assert list(tmp_path.rglob("*")) == [file.parent, file]
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("perfloom.json", " " * 10**6)
+    with pytest.raises(pf.InputError, match="its members are compressed"):
+        pf.read(file)
 
 
 def test_read_says_how_to_open_an_ensemble():

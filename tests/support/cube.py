@@ -83,7 +83,8 @@ def _compress(rows, order, code):
 
 
 def _anchor(paths, metrics, groups, regions):
-    names = list(dict.fromkeys(path.rpartition(";")[2].partition("|")[0] for path in paths))
+    distinct = dict.fromkeys(path.rpartition(";")[2].partition("|")[0] for path in paths)
+    names = {name: id_ for id_, name in enumerate(distinct)}
     lines = ['<?xml version="1.0" encoding="UTF-8"?>\n\n<cube version="4.4">']
     lines += ['<attr key="Creator" value="a test"/>', "<metrics>"]
     lines += [
@@ -93,7 +94,7 @@ def _anchor(paths, metrics, groups, regions):
         for id_, each in enumerate(metrics)
     ]
     lines.append("</metrics><program>")
-    for id_, name in enumerate(names):
+    for name, id_ in names.items():
         paradigm, role = regions.get(name, ("compiler", "function"))
         lines.append(
             f'<region id="{id_}" mod="app.c" begin="{id_ + 1}" end="-1"><name>{escape(name)}</name>'
@@ -102,9 +103,7 @@ def _anchor(paths, metrics, groups, regions):
     depth = 0
     for id_, path in enumerate(paths):
         name, _, value = path.rpartition(";")[2].partition("|")
-        lines.append(
-            "</cnode>" * (depth - path.count(";")) + f'<cnode id="{id_}" calleeId="{names.index(name)}">'
-        )
+        lines.append("</cnode>" * (depth - path.count(";")) + f'<cnode id="{id_}" calleeId="{names[name]}">')
         lines += [f'<parameter partype="numeric" parkey="n" parvalue="{value}"/>'] * bool(value)
         depth = path.count(";") + 1
     lines.append("</cnode>" * depth + "</program><system>")

@@ -8,9 +8,11 @@ import json
 import shutil
 import zipfile
 
+import numpy as np
 import polars as pl
 
 import perfloom as pf
+from perfloom.formats.saved import parquet
 from tests.fuzz import read_and_report, target
 from tests.support import DATA
 from tests.support.caliper import AS_VALUE, CaliFile, json_split
@@ -164,8 +166,11 @@ def _read_saved(file):
         read_and_report(file)
 
 
-def _read_packed(path):
-    _read_saved(write_zip(path.with_suffix(".perfloom"), _members(path)) if path.is_dir() else path)
+def _read_layer(path):
+    if path.suffix == ".parquet":
+        parquet.from_bytes(path.read_bytes(), 2**24)
+    else:
+        _read_saved(path)
 
 
 def _parquet(table):
@@ -174,12 +179,15 @@ def _parquet(table):
     return stream.getvalue()
 
 
-@target(_read_packed)
+@target(_read_layer)
 def saved_bytes(folder):
-    """Pages are not compressed, so that changes reach their decoder."""
-    place, members = next(_saved_members(folder))
-    plain = {name: _parquet(pl.read_parquet(it)) for name, it in members.items() if name.endswith(".parquet")}
-    yield _write_members(place, members | plain)
+    """The zip, and Parquet without the zip's checksums. Uncompressed pages let changes reach decoders."""
+    profile = sample_profile()
+    many = pl.DataFrame({"n": [1, None, 3] * 40, "x": np.arange(120) / 7, "text": ["a", None, "b" * 20] * 40})
+    tables = [_parquet(it) for it in (profile.tree.frames, profile.locations, many)]
+    for number, content in enumerate([*tables, parquet.to_bytes(many)]):
+        (folder / f"{number}.parquet").write_bytes(content)
+        yield folder / f"{number}.parquet"
     yield shutil.copy(DATA / "saved" / "profile-v1.perfloom", folder)
 
 

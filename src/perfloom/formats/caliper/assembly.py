@@ -32,7 +32,6 @@ LEAVES = {
 }
 SAMPLED_FUNCTION = "source.function#cali.sampler.pc"
 
-MOST_COLUMNS = 10_000
 # Each column is worked on for all records and call paths, however few of them have a value in it.
 _CELLS_ALWAYS, _CELLS_A_VALUE = 2**24, 100
 _MOST_SHARED_PATHS = 2000
@@ -87,7 +86,7 @@ class Records:
 
 def check_table(columns: int, rows: int, given: int) -> None:
     """`given` is the number of values that the file holds."""
-    limits.check_count(columns, MOST_COLUMNS, "columns")
+    limits.check_count(columns, limits.MOST_METRICS, "columns")
     if columns * rows > _CELLS_ALWAYS and columns * rows > _CELLS_A_VALUE * (given + rows):
         raise InvalidDataError(f"its {columns:,} columns are nearly empty, which is past the limit")
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from perfloom import limits
 from perfloom._native import json_rows
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InvalidDataError
@@ -90,7 +91,7 @@ def _split(text: bytes) -> tuple[list[Floats], dict[str, Any]]:
         rows, key, rest = text.partition(b'"columns"')
         text = _DECIMAL_COMMA.sub(b".", rows) + key + rest
     try:
-        data, end = json_rows.parse(text, found.end(), assembly.MOST_COLUMNS)
+        data, end = json_rows.parse(text, found.end(), limits.MOST_METRICS)
     except ValueError as error:
         raise InvalidDataError(f"data {error}") from None
     return data, convert(parse_json(text[: found.end()] + b"[]" + text[end:]), dict[str, Any])

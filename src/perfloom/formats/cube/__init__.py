@@ -18,7 +18,6 @@ from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 
 _ROOT = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<cube version=")
-_MOST_METRICS = 10_000
 
 
 class _Members:
@@ -59,7 +58,7 @@ def _assemble(anchor: Anchor, members: _Members) -> Profile:
     locations, location = anchor.locations()
     axes = Axes(np.asarray(anchor.parent), np.asarray(anchor.id), node, location)
     records = [each for each in anchor.records("metric") if each.text("viztype") != "GHOST"]
-    limits.check_count(len(records), _MOST_METRICS, "metrics")
+    limits.check_count(len(records), limits.MOST_METRICS, "metrics")
     if len({record.number("id") for record in records}) < len(records):
         raise InvalidDataError("two of its metrics have the same id")
     if not any(members.find(f"{record.number('id')}.index") for record in records):
@@ -76,7 +75,7 @@ def _assemble(anchor: Anchor, members: _Members) -> Profile:
         for metric, cells in found:
             name = f"{metric.name} #{record.text('id')}" if metric.name in values else metric.name
             values[name] = replace(metric, name=name), cells
-        limits.check_count(len(values), _MOST_METRICS, "metrics")
+        limits.check_count(len(values), limits.MOST_METRICS, "metrics")
 
     remarks = {
         "are formulas and are left out": left_out,

@@ -18,7 +18,6 @@ from perfloom.model.metric import Cells, Metric
 from perfloom.model.tree import CallTree
 
 UNKNOWN_FUNCTION = "<unknown procedure>"
-MOST_METRICS = 10_000
 
 _KINDS = {
     **dict.fromkeys(("<gpu copy>", "<gpu copyin>", "<gpu copyout>", "<gpu memset>"), Kind.COPY),

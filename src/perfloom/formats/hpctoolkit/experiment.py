@@ -14,7 +14,7 @@ import polars as pl
 from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InputError, InvalidDataError
-from perfloom.formats.hpctoolkit.conventions import MOST_METRICS, name_metrics, to_exclusive
+from perfloom.formats.hpctoolkit.conventions import name_metrics, to_exclusive
 from perfloom.formats.hpctoolkit.experiment_xml import Attributes, Experiment
 from perfloom.formats.source import Source
 from perfloom.formats.threads import Thread, order_threads
@@ -108,7 +108,7 @@ def _columns(metrics: Iterable[Attributes]) -> list[_Column]:
         thread = Thread(int(parts["rank"]), (int(parts["thread"] or 0),)) if parts["rank"] else None
         if scope == "inclusive" or (parts["name"], thread) not in columns:
             columns[parts["name"], thread] = _Column(parts["name"], scope, thread, attributes)
-    limits.check_count(len({name for name, _ in columns}), MOST_METRICS, "metrics")
+    limits.check_count(len({name for name, _ in columns}), limits.MOST_METRICS, "metrics")
     return list(columns.values())
 
 

@@ -13,7 +13,6 @@ from perfloom._native.arrays import Indexes, Ints
 from perfloom.errors import InvalidDataError
 from perfloom.formats.hpctoolkit.binary import DatabaseFile
 from perfloom.formats.hpctoolkit.conventions import (
-    MOST_METRICS,
     UNKNOWN_FUNCTION,
     Frames,
     base_name,
@@ -70,7 +69,7 @@ def read_meta(file: DatabaseFile) -> Meta:
 
 def _metrics(file: DatabaseFile) -> dict[int, str]:
     metrics_at, count, stride, scope_stride = file.fields("QIBB", file.section(_METRICS))
-    limits.check_count(count, MOST_METRICS, "metrics")
+    limits.check_count(count, limits.MOST_METRICS, "metrics")
     return {
         id_: file.text(name) or f"metric {id_}"
         for name, scopes_at, scopes in file.records("QQ8xH", metrics_at, count, stride)

@@ -37,6 +37,7 @@ _WRITTEN_EXPANSION = 100
 class _Checked(NamedTuple):
     content: bytes
     unpacked: int  # bytes, without those of the texts
+    untyped: list[int]  # the columns that are null by their type
 
 
 def to_bytes(table: pl.DataFrame) -> bytes:
@@ -65,6 +66,8 @@ def from_bytes(content: bytes, most_unpacked: int) -> pl.DataFrame | None:
         table = pl.read_parquet(checked.content)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise InvalidDataError("a page is damaged") from None
+    for at in checked.untyped:
+        table.replace_column(at, pl.repeat(None, table.height, eager=True).alias(table.columns[at]))
     return table if checked.unpacked + _text_bytes(table) <= most_unpacked else None
 
 
@@ -84,7 +87,7 @@ def _footer_start(content: bytes) -> int:
 def _check(content: bytes) -> _Checked:
     view, footer_start = memoryview(content), _footer_start(content)
     match thrift.decode(view, footer_start)[0]:
-        case {2: [{5: count}, *elements], 3: int(rows), 4: [*groups]} if 0 < len(elements) == count:
+        case {2: [_, *elements], 3: int(rows), 4: [*groups]} if elements:
             columns = [_column(element) for element in elements]
         case _:
             raise InvalidDataError("its description lacks the columns or the rows")
@@ -97,18 +100,17 @@ def _check(content: bytes) -> _Checked:
     return _Checked(
         b"".join([*pages.pieces, footer, len(footer).to_bytes(4, "little"), _MAGIC]),
         pages.unpacked + rows * sum(_WIDTHS[column[1], column.get(6)] for column in columns),
+        [at for at, element in enumerate(elements) if element.get(10) == {_ALWAYS_NULL: {}}],
     )
 
 
 def _column(element: Any) -> Fields:
     match element:
         case {1: int(type_), 3: 0 | 1 as optional, 4: bytes(name)} if not element.get(5):
-            converted, logical = element.get(6), element.get(10)
+            converted = element.get(6)
             if isinstance(converted, int | None) and (type_, converted) in _WIDTHS:
                 column: Fields = {1: int(type_), 3: int(optional), 4: name}
-                if converted is not None:
-                    return column | {6: int(converted)}
-                return column | {10: logical} if logical == {_ALWAYS_NULL: {}} else column
+                return column if converted is None else column | {6: int(converted)}
     raise InvalidDataError("a column holds neither numbers nor text")
 
 

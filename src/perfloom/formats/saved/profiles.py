@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.formats.saved.archive import Archive, ArchiveWriter, from_json, to_json
 from perfloom.formats.saved.batches import Item, Items, write_items
-from perfloom.formats.saved.tables import check_edges, check_frames_and_locations, kernel_tables
+from perfloom.formats.saved.tables import check_edges, check_frames_and_locations, check_names, kernel_tables
 from perfloom.model.arrays import within
 from perfloom.model.kernels import Kernels
 from perfloom.model.metric import Aggregation, Cells, Metric, Scope
@@ -81,6 +82,7 @@ def read_profiles(archive: Archive) -> list[Profile]:
 
 def _to_item(profile: Profile) -> Item:
     check_frames_and_locations(profile.tree.frames, profile.locations)
+    limits.check_count(len(profile.values), limits.MOST_METRICS, "metrics")
     cells = list(profile.values.values())
     metric = np.repeat(np.arange(len(cells), dtype=np.int32), [len(each.node) for each in cells])
     tables = {
@@ -105,6 +107,8 @@ def _from_item(item: Item) -> Profile:
     check_frames_and_locations(tables["frames"], tables["locations"])
     if "call_edges" in tables:
         check_edges(tables["call_edges"])
+    check_names(text for it in facts.metrics for text in (it.name, it.unit, it.statistic_of, *it.aliases))
+    limits.check_count(len(facts.metrics), limits.MOST_METRICS, "metrics")
     if len({saved.name for saved in facts.metrics}) < len(facts.metrics):
         raise InvalidDataError("two metrics share a name")
     metric, *columns = tables["values"]

@@ -1,5 +1,7 @@
 """What the tables of a saved file must hold. Other readers make theirs, and so cannot get these wrong."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from perfloom import limits
@@ -7,6 +9,7 @@ from perfloom.errors import InvalidDataError
 from perfloom.model.kernels import IDENTITY, LINES, MEASURES
 from perfloom.model.locations import LocationKind
 from perfloom.model.validity import check_tables
+from perfloom.text import valid_text
 
 _LAUNCHES = pl.Schema({**IDENTITY, **dict.fromkeys(MEASURES, pl.Float64())})
 
@@ -23,6 +26,11 @@ def check_frames_and_locations(frames: pl.DataFrame, locations: pl.DataFrame) ->
     summed = locations["ranks"].cast(pl.Int64)
     _require(not (summed < 1).any(), "a location sums up no ranks")
     limits.check_count(int(summed.sum()), limits.MOST_LOCATIONS, "ranks")
+
+
+def check_names(names: Iterable[str | None]) -> None:
+    """JSON can spell half of a character, which no table takes."""
+    _require(all(name == valid_text(name) for name in names if name), "a name is not valid Unicode")
 
 
 def check_edges(edges: pl.DataFrame) -> None:

@@ -10,7 +10,7 @@ from perfloom.errors import InvalidDataError
 from perfloom.formats.saved.archive import Archive, ArchiveWriter, from_json, to_json
 from perfloom.formats.saved.batches import Item, Items, texts, write_items
 from perfloom.formats.saved.profiles import SavedOrigin, read_profiles, write_profiles
-from perfloom.formats.saved.tables import check_frames_and_locations
+from perfloom.formats.saved.tables import check_frames_and_locations, check_names
 from perfloom.model.arrays import indexes
 from perfloom.model.definitions import Communicator, Counter
 from perfloom.model.part import Part
@@ -73,6 +73,8 @@ def read_trace(archive: Archive) -> Trace:
         raise InvalidDataError(f"it has {len(parts):,} parts for {locations.height:,} locations")
     frames = archive.table("frames")
     check_frames_and_locations(frames, locations)
+    check_names(text for it in definitions.counters for text in (it.name, it.unit))
+    check_names(it.name for it in definitions.communicators)
     return Trace(
         frames=frames,
         locations=locations,
