@@ -203,3 +203,10 @@ def test_a_series_with_a_device_name_on_two_lines(tmp_path):
 def test_a_wide_header_over_short_rows_is_refused(tmp_path):
     (tmp_path / "wide").write_text("Process ID,Kernel Name" + ",x" * 20_000 + "\n1" * 200_000)
     assert "far fewer cells" in capped.refusal("info", tmp_path / "wide")
+
+
+def test_a_launch_whose_line_is_spoilt_is_not_lost_in_silence(tmp_path):
+    text = details_text([("a", [("Duration", "us", "5.00")]), ("b", [("# SMs", "SM", "56")])])
+    kernels = read(tmp_path, "Str".join(text.rsplit("Stream", 1)))
+    assert kernels.launches["name", "processors"].rows() == [("a", None)]
+    assert kernels.warnings == ("left out: 1 kernel run without a line that names it",)

@@ -109,8 +109,9 @@ def test_bad_files(tmp_path, cli, text, cause):
         TIMES.replace("\n", "\n\n") + ",,,,,,,\n",
         TIMES.replace("\n2,", "\n" + TIMES.partition("\n")[0] + "\n2,"),
         TIMES.replace(",16,", ",None,"),
+        TIMES.replace("1024", '"1,024"'),
     ],
-    ids=["titles", "lower case", "blank rows", "header again", "no value"],
+    ids=["titles", "lower case", "blank rows", "header again", "no value", "thousands"],
 )
 def test_tables_as_people_have_them(tmp_path, text):
     assert times(pf.read(write(tmp_path, results=text))) == pytest.approx({SOLVE: 4e-6, "pack": 5e-7})

@@ -25,3 +25,10 @@ def read_cells(rows: bytes, separator: str, width: int, *, cut_long_rows: bool =
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0][:120]
         raise InvalidDataError(f"its table is cut short or damaged ({cause})") from None
+
+
+def without_grouping(whole_numbers: pl.Series) -> pl.Series:
+    """They have no decimal mark, so any mark before three digits groups them."""
+    if whole_numbers.str.contains(r"^-?(?:[1-9]\d{0,2}(?:[.,]\d{3})+|\d{1,3})$").all():
+        return whole_numbers.str.replace_all("[.,]", "")
+    return whole_numbers

@@ -147,3 +147,8 @@ def test_coarse_times_get_a_warning(read):
 def test_the_layouts_for_reading_get_the_flag_for_csv(read, header):
     with pytest.raises(InputError, match="nsys stats -f csv"):
         read(f" ** NVTX Push/Pop Range Trace:\n\n{header}\n")
+
+
+def test_sizes_with_decimal_commas(read):
+    trace = read(GPU.replace(",0.000,4.000,", ',"0,000","4,000",'))
+    assert attributes_of(trace, ALL[3][1])["bytes"] == 8

@@ -1,6 +1,7 @@
 """What `ncu` prints by default, and its raw page, amid whatever the program printed."""
 
 import re
+from itertools import pairwise
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from perfloom.errors import InvalidDataError
 from perfloom.formats.ncu.vocabulary import DEVICE_NAME
 from perfloom.formats.source import Source
 from perfloom.model.kernels import Kernels
+from perfloom.model.units import format_count
 
 _SIZES = r"\(\d+, \d+, \d+\)"
 _SERIES = r"(?:, Series ID \d+)?(?:, Combination \d+)?"  # of a profile series
@@ -63,11 +65,14 @@ def read(source: Source) -> Kernels:
         raise InvalidDataError(
             "it holds no kernels" + (f"; Nsight Compute said: {notice[1]}" if notice else "")
         )
+    warnings = ["it is cut short, so later kernels may be missing"] * cut
+    if page.unnamed:
+        warnings.append(f"left out: {format_count(page.unnamed, 'kernel run')} without a line that names it")
     return from_printed(
         pl.DataFrame(page.launches, LAUNCHES),
         pl.DataFrame(page.values, PRINTED, orient="row"),
         pl.DataFrame([(at, " ".join(parts)) for at, parts in page.remarks], REMARKS, orient="row"),
-        ("it is cut short, so later kernels may be missing",) * cut,
+        tuple(warnings),
     )
 
 
@@ -76,23 +81,35 @@ class _Page:
         self.launches: list[dict[str, str | int | None]] = []
         self.values: list[tuple[int, str, str, str]] = []
         self.remarks: list[tuple[int, list[str]]] = []
+        self.unnamed = 0  # launches
+        self._first_section = ""
+        self._is_named = False
         self._process = ""
         self._columns = 0  # of values, in the table that is open
         self._in_remark = False
 
     def read(self, lines: list[str]) -> bool:
         """Says whether they end within a table or a remark."""
-        for line in lines:
+        for before, line in pairwise(["", *lines]):
             text = line.strip()
-            if not text or text.startswith(("Section:", "Table Name", "==")):
+            if text.startswith("Section:"):
+                self._section(text, follows_text=bool(before.strip(" -")))
+            elif not text or text.startswith(("Table Name", "==")):
                 self._in_remark, self._columns = False, 0
             elif _MAY_BE_LAUNCH.search(text[-_LONGEST_END:]):
                 self._launch(text)
             elif _PROCESS.match(text):
                 self._process = text
-            elif self.launches:
+            elif self._is_named:
                 self._content(text)
         return bool(self._columns or self._in_remark)
+
+    def _section(self, title: str, *, follows_text: bool) -> None:
+        """A launch's own line comes directly before its first section. Others follow a blank line."""
+        if follows_text and (title == self._first_section or not self._is_named):
+            self.unnamed, self._is_named = self.unnamed + 1, False
+        self._first_section = self._first_section or title
+        self._in_remark, self._columns = False, 0
 
     def _launch(self, text: str) -> None:
         end = _LAUNCH_END.search(text, max(len(text) - _LONGEST_END, 1))
@@ -101,6 +118,7 @@ class _Page:
         self.launches.append(
             {"launch": len(self.launches), "name": text[: end.start()], "process": self._process, **parts}
         )
+        self._first_section, self._is_named = "", True
         self._in_remark, self._columns = False, 0
 
     def _content(self, text: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from perfloom.errors import InvalidDataError
-from perfloom.formats.numbers import parse_numbers
-from perfloom.formats.tool_csv import read_cells
+from perfloom.formats.numbers import parse_numbers, proven_marks
+from perfloom.formats.tool_csv import read_cells, without_grouping
 from perfloom.model import units
 
 # A report is told by its columns, in lower case and without their units.
@@ -32,6 +32,7 @@ _REPORTS = {
     "ranges": {"start", "end", "name", "pid", "tid"},
 }
 _TIME_HEADING = re.compile(r"start ?\(", re.IGNORECASE)
+_SIZES = ("stcsmem", "dymsmem", "bytes", "throughput")
 _LONGEST_HEADER = 2000
 _CHATTER = re.compile(
     r"^(?:Processing \[|Running \[|SKIPPED: |Generating SQLite |Using .* for SQL | ?\*\* )", re.MULTILINE
@@ -96,7 +97,7 @@ class Section:
         rows = _with_quotes_escaped(body, header.separator).encode()
         cells = read_cells(rows, header.separator, len(header.units))
         cells = cells.select(pl.all().str.strip_chars().replace("", None))
-        is_remark = pl.first().str.starts_with("#") & pl.nth(1).is_null()
+        is_remark = pl.first().str.contains("^(?:#|```)") & pl.nth(1).is_null()
         is_row = pl.any_horizontal(pl.all().is_not_null()) & ~is_remark.fill_null(False)
         filled = cells.select(is_row).to_series()
         self._cells = dict(zip(header.units, cells.filter(filled), strict=True))
@@ -110,9 +111,6 @@ class Section:
         if needed:
             self._refuse(cells.is_null(), f"the {column!r} column is empty; the file may be cut short")
         return cells
-
-    def numbers(self, column: str) -> pl.Series:
-        return pl.Series(parse_numbers(self.texts(column), self._lines), nan_to_null=True)
 
     def integers(self, column: str, *, needed: bool = False) -> pl.Series:
         return self._scaled(column, self.texts(column, needed=needed), 1)
@@ -135,17 +133,16 @@ class Section:
     def sizes(self, column: str) -> pl.Series:
         """In bytes, or bytes a second. Null where the unit is unknown."""
         unit, factor = units.base_unit(re.sub(r"/s$|ps$", "", self._units.get(column) or ""))
-        return self.numbers(column) * (factor if unit == units.BYTES else np.nan)
+        # nsys gives every size three decimals, so one column alone may not prove its mark.
+        marks = proven_marks(pl.concat(self.texts(each).unique() for each in _SIZES))
+        values = parse_numbers(self.texts(column), self._lines, "," if marks == {","} else None)
+        return pl.Series(values, nan_to_null=True) * (factor if unit == units.BYTES else np.nan)
 
     def _scaled(self, column: str, texts: pl.Series, factor: int) -> pl.Series:
         exact = texts.cast(pl.Int64, strict=False)
         if factor == 1 and exact.null_count() == texts.null_count():
             return exact
-        if factor == 1:
-            # Whole numbers have no decimal mark, so any mark before three digits groups them.
-            grouped = texts.str.contains(r"^-?[1-9]\d{0,2}(?:[.,]\d{3})+$")
-            if (grouped | texts.str.contains(r"^-?\d{1,3}$")).all():
-                texts = texts.str.replace_all("[.,]", "")
+        texts = without_grouping(texts) if factor == 1 else texts
         values = (pl.Series(parse_numbers(texts, self._lines)) * factor).round().cast(pl.Int64, strict=False)
         self._refuse(values.is_null() & texts.is_not_null(), f"the {column!r} column is out of range")
         return values

@@ -86,7 +86,7 @@ class Header:
         reader = csv.reader(lines, delimiter=self.separator)
         try:
             for row in reader:
-                if not "".join(row).strip() or row[0].startswith("#"):
+                if not "".join(row).strip() or row[0].startswith(("#", "```")):
                     continue
                 if (surplus := len(row) - len(self.columns)) > 0:
                     row[at : at + surplus + 1] = [self.separator.join(row[at : at + surplus + 1])]
@@ -99,7 +99,7 @@ class Header:
 
 def header_of(source: Source) -> Header | None:
     """It may follow titles, or what the program printed."""
-    if "\0" in source.head_text or not _TELLING.search(source.head_text.lower()):
+    if not _TELLING.search(source.head_text.lower()):
         return None
     lines = source.head_text.split("\n")
     header = next(filter(None, map(_header, lines, count(1))), None)
@@ -124,7 +124,7 @@ def is_side_file(source: Source) -> bool:
 
 
 def _header(line: str, number: int) -> Header | None:
-    if not _TELLING.search(line.lower()):
+    if "\0" in line or not _TELLING.search(line.lower()):
         return None
     separator = max(",;\t|", key=line.count)
     columns = tuple(it.strip().strip('"') for it in line.split(separator))

@@ -11,7 +11,7 @@ from perfloom.formats.numbers import parse_numbers
 from perfloom.formats.rocprof.counters import needed
 from perfloom.formats.rocprof.headers import Header
 from perfloom.formats.source import Source
-from perfloom.formats.tool_csv import read_cells
+from perfloom.formats.tool_csv import read_cells, without_grouping
 
 _SIZES = (
     *("threads", "block_threads", "shared_bytes", "scratch_bytes", "vector registers", "matrix registers"),
@@ -86,6 +86,8 @@ def _cells(rows: bytes, header: Header) -> pl.DataFrame:
 
 
 def _numbers(texts: pl.Series, lines: pl.Series) -> pl.Series:
+    if texts.name in _SIZES and texts.name != "value":
+        texts = without_grouping(texts)
     values = pl.Series(texts.name, parse_numbers(texts, lines), nan_to_null=True)
     largest = _MOST_LAUNCHES if texts.name == "count" else _LARGEST
     faults = {"out of range": (values != 0) & ~values.abs().is_between(1 / largest, largest)}
