@@ -22,12 +22,13 @@ nb::tuple lines(In<uint8_t> section) {
 nb::tuple scopes(In<uint8_t> info, In<uint8_t> abbrev, In<uint8_t> ranges, In<uint8_t> rnglists,
                  In<uint8_t> addr, In<uint8_t> str_offsets) {
     const Sections sections{info, abbrev, ranges, rnglists, addr, str_offsets};
+    Shared shared(sections);
     Scopes found;
     without_gil([&] {
         for (Cursor rest(info); !rest.done();) {
             uint64_t start = rest.at, offset_size;
             const Cursor unit = rest.unit(offset_size);
-            UnitReader(sections, found, unit, start, offset_size).read();
+            UnitReader(sections, shared, found, unit, start, offset_size).read();
         }
     });
     return nb::make_tuple(

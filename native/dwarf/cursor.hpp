@@ -36,6 +36,7 @@ struct Cursor {
     uint64_t leb(bool is_signed = false) {
         uint64_t value = 0;
         for (uint64_t shift = 0;; shift += 7) {
+            require(shift < 128, DAMAGED);  // padding is allowed, but no producer pads so far
             const uint64_t byte = fixed(1);
             if (shift < 64) value |= (byte & 0x7f) << shift;
             if (byte >= 0x80) continue;

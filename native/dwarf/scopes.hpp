@@ -19,10 +19,49 @@ struct Scopes {
     Column<int64_t> range_start, range_end;
 };
 
+struct Attribute {
+    uint64_t name, form, constant;
+};
+
+struct Layout {
+    uint64_t tag;
+    bool has_children;
+    std::vector<Attribute> attributes;
+};
+
+using Layouts = std::unordered_map<uint64_t, Layout>;
+
+// What units have in common. Entries may share layouts and lists of ranges, so a small section could ask for
+// any amount of work: it is metered in steps, of which each byte of the sections pays for a few.
+class Shared {
+  public:
+    static constexpr uint64_t STEPS_PER_BYTE = 16, STEPS_PER_STORED_ROW = 8;
+
+    explicit Shared(const Sections& all)
+        : steps_left_(STEPS_PER_BYTE *
+                      (all.info.size() + all.abbrev.size() + all.ranges.size() + all.rnglists.size())) {}
+
+    void spend(uint64_t steps) {
+        require(steps <= steps_left_, "its entries use the same tables more often than the limit allows");
+        steps_left_ -= steps;
+    }
+
+    std::unordered_map<uint64_t, Layouts> layouts;  // by the offset of their table
+
+  private:
+    uint64_t steps_left_;
+};
+
 class UnitReader {
   public:
-    UnitReader(const Sections& sections, Scopes& scopes, Cursor unit, uint64_t start, uint64_t offset_size)
-        : sections_(sections), scopes_(scopes), unit_(unit), start_(start), offset_size_(offset_size) {}
+    UnitReader(const Sections& sections, Shared& shared, Scopes& scopes, Cursor unit, uint64_t start,
+               uint64_t offset_size)
+        : sections_(sections),
+          shared_(shared),
+          scopes_(scopes),
+          unit_(unit),
+          start_(start),
+          offset_size_(offset_size) {}
 
     void read() {
         if (!read_header()) return;
@@ -33,8 +72,8 @@ class UnitReader {
                 enclosing.pop_back();
                 continue;
             }
-            const auto found = layouts_.find(code);
-            require(found != layouts_.end(), DAMAGED);
+            const auto found = layouts_->find(code);
+            require(found != layouts_->end(), DAMAGED);
             const Layout& layout = found->second;
             const Entry entry = read_entry(layout);
             int32_t scope = enclosing.back();
@@ -54,14 +93,6 @@ class UnitReader {
         Meaning meaning = ABSENT;
         uint64_t number = 0;
     };
-    struct Attribute {
-        uint64_t name, form, constant;
-    };
-    struct Layout {
-        uint64_t tag;
-        bool has_children;
-        std::vector<Attribute> attributes;
-    };
     struct Entry {
         Value name, low, high, ranges, origin, call_line, call_column;
     };
@@ -74,20 +105,29 @@ class UnitReader {
             if (kind != 1 && kind != 3) return false;  // neither a whole nor a partial unit of code
             address_size_ = unit_.fixed(1);
         }
-        Cursor table(sections_.abbrev, unit_.fixed(offset_size_));
+        const uint64_t table_offset = unit_.fixed(offset_size_);
         if (version_ < 5) address_size_ = unit_.fixed(1);
         require(address_size_ == 8, DAMAGED);
+        const auto [known, is_new] = shared_.layouts.try_emplace(table_offset);
+        if (is_new) read_layouts(Cursor(sections_.abbrev, table_offset), known->second);
+        layouts_ = &known->second;
+        return true;
+    }
+
+    void read_layouts(Cursor table, Layouts& layouts) {
         while (const uint64_t code = table.leb()) {
-            Layout& layout = layouts_[code] = {table.leb(), table.fixed(1) != 0, {}};
+            shared_.spend(4 * Shared::STEPS_PER_STORED_ROW);
+            Layout& layout = layouts[code] = {table.leb(), table.fixed(1) != 0, {}};
             for (uint64_t name, form; name = table.leb(), form = table.leb(), name || form;) {
+                shared_.spend(Shared::STEPS_PER_STORED_ROW);
                 layout.attributes.push_back({name, form, form == IMPLICIT_CONST ? table.leb(true) : 0});
             }
         }
-        return true;
     }
 
     Entry read_entry(const Layout& layout) {
         Entry entry;
+        shared_.spend(layout.attributes.size());
         for (const Attribute& attribute : layout.attributes) {
             const Value value = read_value(attribute);
             switch (attribute.name) {
@@ -199,6 +239,7 @@ class UnitReader {
     void read_ranges(int32_t scope, uint64_t offset) {
         Cursor list(sections_.ranges, offset);
         for (uint64_t base = base_, start, end; start = list.fixed(8), end = list.fixed(8), start || end;) {
+            shared_.spend(Shared::STEPS_PER_STORED_ROW);
             start == ~uint64_t(0) ? void(base = end) : add_range(scope, base + start, base + end);
         }
     }
@@ -211,6 +252,7 @@ class UnitReader {
                                                  : place.number);
         for (uint64_t base = base_, kind; (kind = list.fixed(1)) != END;) {
             require(kind <= ADDRESS_AND_SIZE, DAMAGED);
+            shared_.spend(Shared::STEPS_PER_STORED_ROW);
             const uint64_t start = kind < OFFSETS    ? address_at(list.leb())
                                    : kind == OFFSETS ? base + list.leb()
                                                      : list.fixed(8);
@@ -226,12 +268,13 @@ class UnitReader {
     }
 
     const Sections& sections_;
+    Shared& shared_;
     Scopes& scopes_;
     Cursor unit_;
     const uint64_t start_, offset_size_;
     uint64_t version_ = 0, address_size_ = 0, base_ = 0, strings_base_ = 0, addresses_base_ = 0,
              lists_base_ = 0;
-    std::unordered_map<uint64_t, Layout> layouts_;
+    const Layouts* layouts_ = nullptr;
 };
 
 }  // namespace perfloom::dwarf

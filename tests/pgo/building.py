@@ -36,6 +36,14 @@ def compiled(output, sources, compiler, *flags):
     return output
 
 
+def library(output, *flags, compiler="clang++-19"):
+    """A shared library of a few kilobytes."""
+    small = ["-Wl,-z,noseparate-code,-z,norelro"] if compiler == "g++" else [_LLD]
+    options = ["-O2", "-shared", "-fPIC", "-nostdlib", f"-ffile-prefix-map={ROOT}=.", *small, *flags]
+    output_of(need_program(compiler), *options, PROGRAMS / "library.cpp", "-o", output)
+    return output
+
+
 class Version:
     def __init__(self, folder, build, name):
         sources, *command = BUILDS[build]
@@ -51,17 +59,10 @@ class Version:
     @cached_property
     def fdata(self):
         path = self.binary.with_suffix(".fdata")
-        if not self.is_emulated:
+        if self.is_emulated:
+            aggregate(self.binary, self.trace, path)
+        else:
             bolt.instrument(self.binary, [], path)
-            return path
-        # BOLT makes the profile from the trace, as it would from a processor's branch records.
-        jumps = [(a, b) for a, b in pairwise(self.trace) if b != a + 4]
-        lines = [f"B {a:x} {b:x} {count} 0\n" for (a, b), count in Counter(jumps).items()]
-        stretches = Counter((first[1], second[0]) for first, second in pairwise(jumps))
-        lines += [f"F {a:x} {b:x} {count}\n" for (a, b), count in stretches.items() if a <= b]
-        aggregated = self.binary.with_suffix(".aggregated")
-        aggregated.write_text("".join(lines))
-        bolt.run(self.binary, "-aggregate-only", "-pa", "-p", aggregated, "-o", path)
         return path
 
     @cached_property
@@ -71,12 +72,27 @@ class Version:
 
     @cached_property
     def trace(self):
-        """The address of every instruction that ran in the emulated program itself."""
-        need_program(EMULATOR[0])
-        log = self.binary.with_suffix(".log")
-        options = ("-singlestep", "-d", "exec,nochain", "-dfilter", "0x200000..0x2fffff", "-D", log)
-        output_of(*EMULATOR, *options, self.binary)
-        return [int(address, 16) for address in re.findall(r"\[\w+/(\w+)/", log.read_text())]
+        return trace_of(self.binary)
+
+
+def trace_of(binary):
+    """The address of every instruction that ran in the emulated program itself."""
+    need_program(EMULATOR[0])
+    log = binary.with_suffix(".log")
+    options = ("-singlestep", "-d", "exec,nochain", "-dfilter", "0x200000..0xffffff", "-D", log)
+    output_of(*EMULATOR, *options, binary)
+    return [int(address, 16) for address in re.findall(r"\[\w+/(\w+)/", log.read_text())]
+
+
+def aggregate(binary, trace, output, *flags):
+    """BOLT makes a profile from the trace, as it would from a processor's branch records."""
+    jumps = [(a, b) for a, b in pairwise(trace) if b != a + 4]
+    lines = [f"B {a:x} {b:x} {count} 0\n" for (a, b), count in Counter(jumps).items()]
+    stretches = Counter((first[1], second[0]) for first, second in pairwise(jumps))
+    lines += [f"F {a:x} {b:x} {count}\n" for (a, b), count in stretches.items() if a <= b]
+    aggregated = binary.with_suffix(".aggregated")
+    aggregated.write_text("".join(lines))
+    bolt.run(binary, "-aggregate-only", "-pa", "-p", aggregated, "-o", output, *flags)
 
 
 def records_of(path):

@@ -10,7 +10,7 @@ import pytest
 import perfloom as pf
 from benchmarks.pgo import bolt
 from tests.pgo.building import PROGRAMS, compiled, output_of, records_of
-from tests.support import need_program
+from tests.support import capped, need_program
 
 
 @pytest.fixture
@@ -88,8 +88,9 @@ def test_overlap_beside_a_binary_with_a_part_of_the_profile(old, tmp_path):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: f"\n{text}".rstrip().encode("utf-16"),
         lambda text: gzip.compress(text.encode()),
+        lambda text: f"Run 2: started at 12:30:45\n3 ranks on 1\n{text}Profile from 2 files merged.\n",
     ],
-    ids=["windows", "utf-16", "gzip"],
+    ids=["windows", "utf-16", "gzip", "other output"],
 )
 def test_a_profile_as_people_save_it(match, old, form, save, tmp_path):
     clean = getattr(old, form)
@@ -97,6 +98,33 @@ def test_a_profile_as_people_save_it(match, old, form, save, tmp_path):
     expected = records_of(tmp_path / "out.fdata")
     match(profile=saved(tmp_path, save(clean.read_text())))
     assert records_of(tmp_path / "out.fdata") == expected
+
+
+@pytest.mark.parametrize(("form", "cut"), [("fdata", "\n"), ("yaml", "...\n")])
+def test_a_profile_that_may_be_cut_short(match, old, form, cut, tmp_path):
+    assert (
+        "may be cut short"
+        in match(profile=saved(tmp_path, getattr(old, form).read_text().removesuffix(cut))).err
+    )
+
+
+@pytest.mark.parametrize(
+    ("functions", "cause"),
+    [
+        ("\n" + "- " * 10**6, "nested more than 32 deep"),
+        (
+            "[ &f { name: f, fid: 1, exec: 1, nblocks: 1, blocks: [ &b { bid: 0, insns: 1, succ: "
+            f"[ &s {{ bid: 0, cnt: 1 }}{', *s' * 2000} ] }}{', *b' * 2000} ] }}{', *f' * 2000} ]",
+            "has an alias",
+        ),
+    ],
+    ids=["deep", "aliases"],
+)
+def test_yaml_that_would_exhaust_memory(old, functions, cause, tmp_path):
+    path = saved(
+        tmp_path, f"header:\n  profile-version: 1\n  profile-flags: [ lbr ]\nfunctions: {functions}\n"
+    )
+    assert cause in capped.refusal("pgo", "inspect", "--profile", path, "--new-binary", old.binary)
 
 
 def test_joined_profiles_add_up_and_memory_records_are_left_out(match, old, tmp_path):
@@ -155,6 +183,10 @@ def test_binaries_that_cannot_be_used(match, versions, old, tmp_path):
     assert "is not an ELF binary" in match(old=old.fdata).refusal()
     assert "cut short" in match(old=saved(tmp_path, old.binary.read_bytes()[:5000])).refusal()
     assert "no such file" in match(new=tmp_path / "absent").refusal()
+    output_of(need_program("llvm-objcopy-19"), "--only-keep-debug", old.binary, tmp_path / "debug")
+    assert "holds only debug information" in match(old=tmp_path / "debug").refusal()
+    bolt.optimise(old.binary, old.fdata, tmp_path / "optimised")
+    assert "was written by BOLT" in match(old=tmp_path / "optimised").refusal()
 
 
 @pytest.mark.parametrize(
@@ -164,6 +196,12 @@ def test_binaries_that_cannot_be_used(match, versions, old, tmp_path):
         ("hello\n", "is not BOLT's fdata or YAML"),
         ("PERFILE2", "perf2bolt"),
         ("no_lbr cycles\n", "has no counts"),
+        ("1 main 0 1 main 4 0\n1 main 0 1 main 4 0 1\n", "line 1 is not a branch"),
+        ("1 main 0 1 main 4 0 1\nno_lbr\n1 main 0 1\n", "line 2 is not a branch"),
+        (f"1 main 0 1 main 4 {10**17} 1\n", "too large"),
+        ("header:\n  profile-version: !!python/object/apply:os.getpid []\n", "line 2 has an alias or a tag"),
+        ("header:\n  profile-version: 1\n  profile-version: 1\n", "key that is repeated"),
+        ("---\nheader:\n  profile-version: 1\n...\n" * 2, "line 5 starts a second profile"),
         ("1 main 0 1 main 4 0 1\n1 main 0 1 ma", "line 2 is not a branch"),
         ("header:\n  profile-version: 1\nfunctions: [ {", "the YAML is damaged at line"),
         ("header:\n  profile-version: 1\n  profile-flags: [ lbr ]\n", "functions"),

@@ -67,9 +67,7 @@ def inspect(
     profile: Profile,
     new_binary: Annotated[
         Path | None,
-        typer.Option(
-            "--new-binary", "--binary", metavar="FILE", readable=False, help="Say how stale it is for this."
-        ),
+        typer.Option("--new-binary", metavar="FILE", readable=False, help="Say how stale it is for this."),
     ] = None,
     old_binary: OldBinary = None,
     against: Annotated[

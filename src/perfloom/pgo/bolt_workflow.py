@@ -6,23 +6,20 @@ import numpy as np
 import polars as pl
 
 from perfloom.errors import InputError
-from perfloom.model.units import format_count, format_share
-from perfloom.pgo import summaries
+from perfloom.pgo import belonging, summaries
 from perfloom.pgo.binary.program import Program
 from perfloom.pgo.bolt import fdata
 from perfloom.pgo.bolt.fdata import Records
-from perfloom.pgo.bolt.placement import Placement, read_records
+from perfloom.pgo.bolt.placement import Placement
+from perfloom.pgo.bolt.reading import read_records
 from perfloom.pgo.carrying import Carried
 from perfloom.pgo.recording import new_records
 from perfloom.pgo.results import Inspection, Matching
 from perfloom.store import atomic_writer
 
-# A binary's own profile may have a few records that fit nothing, since hardware misreports some branches.
-_MOST_STALE = 0.1
-
 
 def match(old_binary: Path, profile: Path, new_binary: Path, output: Path) -> Matching:
-    old, new = Program(old_binary), Program(new_binary)
+    old, new = _program(old_binary), _program(new_binary)
     carried, warnings = _carry(profile, read_records(profile, old), old, new)
     records = new_records(carried)
     if not len(records.count):
@@ -36,28 +33,30 @@ def match(old_binary: Path, profile: Path, new_binary: Path, output: Path) -> Ma
 def inspect(
     profile: Path, new_binary: Path | None, old_binary: Path | None, against: Path | None
 ) -> Inspection:
-    old, new = (Program(path) if path else None for path in (old_binary, new_binary))
+    old, new = (_program(path) if path else None for path in (old_binary, new_binary))
     records = read_records(profile, old or new)
     matching = summaries.matching(*_carry(profile, records, old, new)) if old and new else None
     staleness = summaries.staleness(Placement(records, new)) if new else None
     return Inspection(staleness, matching, _overlap(records, against, old or new) if against else None)
 
 
+def _program(path: Path) -> Program:
+    program = Program(path)
+    if program.elf.section(".note.bolt_info"):
+        raise InputError(path, "was written by BOLT; give the binary that BOLT was run on")
+    return program
+
+
 def _carry(profile: Path, records: Records, old: Program, new: Program) -> tuple[Carried, list[str]]:
-    if new.elf.machine != old.elf.machine:
-        raise InputError(new.path, f"is for {new.elf.machine}, and {old.path} is for {old.elf.machine}")
+    belonging.check_machines(old, new)
     placement = Placement(records, old)
     warnings = list(records.warnings)
     if placement.is_stale.any():
         stale = placement.label[placement.is_stale]
-        example = records.labels[np.bincount(stale, records.count[placement.is_stale]).argmax()]
-        misfit = (
-            f"{format_share(placement.stale_share)} of its samples, in "
-            f"{format_count(len(np.unique(stale)), 'function')} such as {example}, do not fit the code"
-        )
-        if placement.stale_share > _MOST_STALE:
-            raise InputError(profile, f"does not belong to {old.path}: {misfit}")
-        warnings.append(f"{misfit} of {old.path}, and are left out")
+        heaviest = np.bincount(stale, records.count[placement.is_stale] + 1).argmax()
+        share, functions = placement.stale_share, len(np.unique(stale))
+        misfit = belonging.misfit(profile, old.path, share, functions, records.labels[heaviest], "code")
+        warnings.append(f"{misfit}, and are left out")
     return Carried(placement, new), warnings
 
 

@@ -27,7 +27,9 @@ def new_records(carried: Carried) -> Records:
         table = np.concatenate([table, _from_unknown_callers(table, entries * growth)], axis=1)
     table = table[:, (table[_COUNT] > 0) & ((table[_SOURCE] != UNKNOWN) | (table[_TARGET] != UNKNOWN))]
     table = table[:, np.lexsort(table[_TARGET_OFFSET::-1])]
-    return Records(old.header, carried.new.graph.program.functions.label, *table)
+    source, at, target, to, wrong, count = table
+    labels = carried.new.graph.program.functions.label
+    return Records(labels, source, at, target, to, wrong, count, old.events, old.is_translated)
 
 
 def _table(*columns: Ints | Floats | int) -> Ints:

@@ -44,17 +44,19 @@ def inspect(
         raise UsageError("give a binary with --new-binary, or a second profile with --against")
     _need_extra()
     from perfloom.pgo import bolt_workflow, samples
+    from perfloom.pgo.bolt.reading import check_format
 
     own = Path(profile)
     new, old, other = (None if path is None else Path(path) for path in (new_binary, old_binary, against))
     is_llvms = samples.is_sample_profile(own)
     if other and samples.is_sample_profile(other) != is_llvms:
+        check_format(other if is_llvms else own)
         raise InputError(other, f"is not of the same kind as {own}, so they cannot be compared")
     if not is_llvms:
         return bolt_workflow.inspect(own, new, old, other)
     return Inspection(
         samples.inspect_samples(new, own) if new else None,
-        samples.match_samples(old, own, new, Path(os.devnull)) if old and new else None,
+        samples.match_samples(old, own, new, None) if old and new else None,
         samples.samples_overlap(own, other) if other else None,
     )
 
@@ -65,9 +67,9 @@ def _need_extra() -> None:
 
 
 def _without_old_binary(profile: Path, new_binary: Path) -> InputError:
-    from perfloom.pgo.bolt import yaml_profile
+    from perfloom.pgo.bolt import yaml_document
 
-    if not yaml_profile.sniff(Source(profile)):
+    if not yaml_document.sniff(Source(profile)):
         return InputError(
             profile, "can only be matched beside the binary that it came from: give --old-binary"
         )

@@ -125,7 +125,7 @@ def test_the_commands(cli, old, new, tmp_path):
     assert sum(level["share"] for level in before["matching"]["function_levels"]) == pytest.approx(1)
 
     after = cli(
-        "pgo", "inspect", "--binary", new.binary, "--profile", output, "--against", new.profile, "--json"
+        "pgo", "inspect", "--new-binary", new.binary, "--profile", output, "--against", new.profile, "--json"
     )
     assert after.json["staleness"]["stale_share"] == 0
     assert after.json["overlap"] > 0.95

@@ -7,8 +7,9 @@ import perfloom as pf
 from perfloom.errors import InputError
 from perfloom.pgo.samples import is_sample_profile
 from perfloom.pgo.samples.text import read_profile, write_profile
-from tests.support import need_program
+from tests.support import capped, need_program
 
+MERGE = ("llvm-profdata-19", "merge", "--sample")
 TEXT = """\
 main:900:1
  1: 10
@@ -37,9 +38,9 @@ def rewritten(tmp_path):
     return rewrite
 
 
-def profdata(tmp_path, text, layout):
+def profdata(tmp_path, text, *layout):
     (tmp_path / "text").write_text(text)
-    command = [need_program("llvm-profdata-19"), "merge", "--sample", layout, "text", "-o", "merged"]
+    command = [need_program(MERGE[0]), *MERGE[1:], *layout, "text", "-o", "merged"]
     subprocess.run(command, cwd=tmp_path, check=True)
     return (tmp_path / "merged").read_bytes()
 
@@ -49,6 +50,7 @@ def profdata(tmp_path, text, layout):
     [
         TEXT,
         "# made on Monday\n\n" + TEXT.replace("\n", "  \r\n"),
+        "Started at 12:30:45\nwarning: 3% of samples are outside\n" + TEXT,
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         gzip.compress(TEXT.encode()),
@@ -74,6 +76,13 @@ def test_repeated_records_are_added_and_sorted_as_by_llvm(rewritten, tmp_path):
         ("f:1:1\n  1: 4\n", "line 2: is indented further"),
         ("f:1:1\n 1: 4\n !CFGChecksum: 5\n", "pseudo-probes"),
         ("[main:3 @ f]:1:1\n 1: 4\n", "context-sensitive"),
+        ("f:1:1\n 1: 4 :5\n", "line 2: expected OFFSET: COUNT"),
+        (f"f:1:1\n 1.{2**32}: 4\n", "line 2: expected OFFSET: COUNT"),
+        pytest.param(
+            "f:1:1\n" + "".join(f"{' ' * depth}1: f:1\n" for depth in range(1, 1002)),
+            "line 1002: is inlined more",
+            id="deep",
+        ),
         ("f:0:0\n 1: 0\n", "has no samples"),
         (f"f:1:1\n 1: {2**64 - 1}\n", "too large"),
     ],
@@ -84,9 +93,38 @@ def test_a_bad_profile_is_refused_with_the_cause(rewritten, text, cause):
 
 
 @pytest.mark.parametrize("layout", ["--binary", "--extbinary"])
-def test_a_binary_profile_is_refused_with_the_command_that_converts_it(rewritten, tmp_path, layout):
-    with pytest.raises(InputError, match="llvm-profdata merge --sample --text"):
-        rewritten(profdata(tmp_path, TEXT, layout))
+def test_a_binary_profile_is_refused_with_the_command_that_converts_it(tmp_path, layout):
+    profdata(tmp_path, TEXT, layout)
+    with pytest.raises(InputError, match=r"merged: is a binary .* llvm-profdata merge --sample --text"):
+        pf.pgo.inspect(tmp_path / "text", against=tmp_path / "merged")
+
+
+def test_a_profile_with_hashes_for_names_is_refused(tmp_path):
+    profdata(tmp_path, TEXT, "--extbinary", "--use-md5")
+    subprocess.run([*MERGE, "--text", "merged", "-o", "hashed"], cwd=tmp_path, check=True)
+    with pytest.raises(InputError, match="without --use-md5"):
+        pf.pgo.inspect(tmp_path / "hashed", against=tmp_path / "text")
+
+
+@pytest.mark.parametrize("layout", ["--binary", "--text"])
+def test_a_profile_of_instrumentation_is_told_apart(tmp_path, layout):
+    (tmp_path / "counts").write_text(":ir\nmain\n1234\n1\n7\n")
+    subprocess.run([need_program(MERGE[0]), "merge", layout, "counts", "-o", "out"], cwd=tmp_path, check=True)
+    with pytest.raises(InputError, match="of clang's instrumentation"):
+        pf.pgo.inspect(tmp_path / "out", against=tmp_path / "out")
+
+
+def test_a_damaged_first_function_is_not_skipped_as_other_output(tmp_path):
+    (tmp_path / "profile").write_text(TEXT.replace("main:900:1", "main:900"))
+    assert not is_sample_profile(tmp_path / "profile")
+
+
+def test_a_long_name_over_many_records_is_refused(tmp_path):
+    (tmp_path / "profile").write_text(f"{'f' * 50_000}:1:1\n" + " 1: 1\n" * 10**5)
+    refusal = capped.refusal(
+        "pgo", "inspect", "--profile", tmp_path / "profile", "--against", tmp_path / "profile"
+    )
+    assert "200 times the file's size" in refusal
 
 
 @pytest.mark.parametrize(

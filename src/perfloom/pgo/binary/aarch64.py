@@ -8,7 +8,7 @@ import capstone
 from perfloom.pgo.binary import listing as kinds
 from perfloom.pgo.binary.data_names import DataNames
 from perfloom.pgo.binary.elf import Elf
-from perfloom.pgo.binary.listing import Listing, UndecodableError
+from perfloom.pgo.binary.listing import Listing, Search, UndecodableError
 
 _KINDS = [
     (re.compile(pattern), kind)
@@ -73,22 +73,22 @@ class AArch64Decoder:
             listing.kind.append(kind)
             listing.text.append(f"{mnemonic} {operands}" if operands else mnemonic)
 
-    def cases(self, listing: Listing, jump: int, inside: set[int]) -> list[int]:
+    def cases(self, search: Search, jump: int, inside: set[int]) -> list[int]:
         """Entries are addresses, or distances from a label, which may be scaled and signed."""
-        origin, shift, signed = 0, 0, False
+        listing, origin, shift, signed = search.listing, 0, 0, False
         for index in range(jump - 1, max(jump - _LOOK_BACK, -1), -1):
             if entry := _TABLE_ENTRY.fullmatch(listing.text[index]):
                 break
             if not origin and (total := _SCALED_SUM.fullmatch(listing.text[index])):
-                origin, shift = _loaded_into(listing, index, total[1]), int(total[3] or 0)
+                origin, shift = _loaded_into(search, index, total[1]), int(total[3] or 0)
                 signed = (total[2] or "").startswith("s")
         else:
             return []
         size = {"b": 1, "h": 2, "w": 4}.get(entry[2], 4 if entry[3] == "w" else 8)
-        table = _loaded_into(listing, index, entry[4])
-        end = min((place for place in listing.reference.values() if place > table), default=2**63)
+        table = _loaded_into(search, index, entry[4])
+        end = search.next_reference(table)
         targets = []
-        for place in range(table, end, size)[: _bound(listing, index) if size < 8 else _MOST_CASES]:
+        for place in range(table, end, size)[: _bound(search, index) if size < 8 else _MOST_CASES]:
             value = self._elf.integer(place, size, signed=signed or bool(entry[1]))
             if value is None or (target := value if size == 8 else origin + (value << shift)) not in inside:
                 break
@@ -105,23 +105,17 @@ def _kind(mnemonic: str) -> int:
     return next((kind for pattern, kind in _KINDS if pattern.fullmatch(mnemonic)), kinds.PLAIN)
 
 
-def _loaded_into(listing: Listing, before: int, register: str) -> int:
-    loads = (f"adr {register}, @", f"add {register}, @")
-    for index in (*range(before - 1, -1, -1), *range(before, len(listing.text))):
-        if listing.text[index].startswith(loads):
-            return listing.reference[listing.address[index]]
-    return 0
+def _loaded_into(search: Search, before: int, register: str) -> int:
+    return search.loaded(before, f"adr {register}, @", f"add {register}, @")
 
 
-def _bound(listing: Listing, load: int) -> int:
+def _bound(search: Search, load: int) -> int:
     """Any byte would pass for an entry, so the check of the index has to tell where the table ends."""
+    listing = search.listing
     start = next((i + 1 for i in range(load - 1, -1, -1) if listing.kind[i] >= kinds.FIRST_TERMINATOR), 0)
     branch = start - 1
     if branch < 0 or listing.text[branch] != "b.hi":
-        sources = (
-            i for i, at in enumerate(listing.address) if listing.target.get(at) == listing.address[start]
-        )
-        branch = next((i for i in sources if listing.text[i] == "b.ls"), 0)
+        branch = search.jumps_to.get(("b.ls", listing.address[start]), 0)
     for index in range(branch - 1, max(branch - _LOOK_BACK, -1), -1):
         if bound := _BOUND.fullmatch(listing.text[index]):
             return int(bound[1], 0) + 1

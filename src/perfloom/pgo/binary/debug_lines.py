@@ -4,15 +4,20 @@ import zlib
 
 import numpy as np
 
+from perfloom import limits
 from perfloom._native import dwarf
 from perfloom._native.arrays import Indexes, Ints, UInt8s
-from perfloom.formats.source import decode_name
+from perfloom.errors import InvalidDataError
 from perfloom.pgo.binary.elf import Elf
+from perfloom.pgo.binary.strings import strings_at
 from perfloom.pgo.columns import find
 
 _SCOPE_SECTIONS = ("info", "abbrev", "ranges", "rnglists", "addr", "str_offsets")
 _COMPRESSED, _ZLIB, _COMPRESSION_HEADER = 0x800, 1, 24
 _LONGEST_CHAIN_OF_ORIGINS = 4
+# Scopes around one address, on average: inlined calls, and functions that the linker has folded into one.
+MOST_OVERLAP = 256
+_DAMAGED = "the debug information is damaged"
 
 
 class DebugLines:
@@ -23,7 +28,8 @@ class DebugLines:
     """
 
     def __init__(self, elf: Elf) -> None:
-        address, line, column = dwarf.lines(_section(elf, "line"))
+        lowest = min(section.address for section in elf.sections if section.is_code and section.is_loaded)
+        address, line, column = _without_discarded(*dwarf.lines(_section(elf, "line")), lowest)
         # Where one sequence ends and the next starts, the start counts.
         order = np.lexsort((line >= 0, address))
         self.address = address[order]
@@ -39,14 +45,13 @@ class DebugLines:
         for _ in range(_LONGEST_CHAIN_OF_ORIGINS):
             name = np.where(name == -1, name[refers_to], name)
         places, self.name = np.unique(name, return_inverse=True)
-        info, strings = sections[0].tobytes(), _section(elf, "str").tobytes()
+        # Sorted, they are those within the entries, none (-1), and those in the table of strings.
         self.names = [
-            _string(*((strings, at) if at >= 0 else (info, ~at))) if at != -1 else ""
-            for at in places.tolist()
+            *strings_at(sections[0].tobytes(), (~places[places < -1]).tolist()),
+            "",
+            *strings_at(_section(elf, "str").tobytes(), places[places >= 0].tolist()),
         ]
-        self._bounds, self._scope = _innermost(
-            *ranges, lowest=min(s.address for s in elf.sections if s.is_code)
-        )
+        self._bounds, self._scope = _innermost(*ranges, parent, lowest)
 
     def at(self, addresses: Ints) -> tuple[Ints, Ints, Ints]:
         """The innermost scope or -1, and the line and column or 0."""
@@ -59,13 +64,29 @@ def has_debug_lines(elf: Elf) -> bool:
     return bool(elf.section(".debug_line") and elf.section(".debug_info"))
 
 
-def _innermost(scope: Indexes, start: Ints, end: Ints, lowest: int) -> tuple[Ints, Ints]:
+def _without_discarded(
+    address: Ints, line: Indexes, column: Indexes, lowest: int
+) -> tuple[Ints, Indexes, Indexes]:
+    """Linkers move discarded code to address 0, from where a long function reaches into the real code."""
+    starts = np.append(True, line < 0)[:-1]
+    kept = (address[starts] >= lowest)[np.cumsum(starts) - 1]
+    return address[kept], line[kept], column[kept]
+
+
+def _innermost(scope: Indexes, start: Ints, end: Ints, parent: Indexes, lowest: int) -> tuple[Ints, Ints]:
     """The addresses at which the scope changes, and the scope from each on."""
-    kept = (start >= lowest) & (end > start)  # linkers move the ranges of discarded code to 0
+    outermost = np.where(parent >= 0, parent, np.arange(len(parent)))
+    for _ in range(len(parent).bit_length()):
+        outermost = outermost[outermost]
+    kept = (start >= lowest) & (end > start)
+    # Calls that are inlined into discarded code may lie at a distance from 0.
+    kept &= np.isin(outermost[scope], scope[kept])
     bounds = np.unique(np.append(start[kept], end[kept]))
     innermost = np.full(len(bounds) + 1, -1)
-    first, last = np.searchsorted(bounds, [start[kept], end[kept]]).tolist()
-    for inner, since, until in zip(scope[kept].tolist(), first, last, strict=True):
+    first, last = np.searchsorted(bounds, [start[kept], end[kept]])
+    if (last - first).sum() > MOST_OVERLAP * len(first):
+        raise InvalidDataError(f"its functions overlap more than {MOST_OVERLAP} deep, which is the limit")
+    for inner, since, until in zip(scope[kept].tolist(), first.tolist(), last.tolist(), strict=True):
         innermost[since:until] = inner
     return bounds, innermost
 
@@ -75,13 +96,15 @@ def _section(elf: Elf, name: str) -> UInt8s:
     data: bytes | memoryview = section.data if section else b""
     if section and section.flags & _COMPRESSED:
         if int.from_bytes(data[:4], "little") != _ZLIB:
-            raise ValueError("the debug information is compressed, and not by zlib")
+            raise InvalidDataError(
+                "it is compressed, and not by zlib; run objcopy --decompress-debug-sections"
+            )
+        size, unpacker = int.from_bytes(data[8:16], "little"), zlib.decompressobj()
+        limits.check_expansion(len(data), size)
         try:
-            data = zlib.decompress(data[_COMPRESSION_HEADER:])
+            data = unpacker.decompress(data[_COMPRESSION_HEADER:], size + 1)
         except zlib.error:
-            raise ValueError("the debug information is damaged") from None
+            raise InvalidDataError(_DAMAGED) from None
+        if len(data) != size:
+            raise InvalidDataError(_DAMAGED)
     return np.frombuffer(data, np.uint8)
-
-
-def _string(text: bytes, start: int) -> str:
-    return decode_name(text[start : text.find(0, start)])

@@ -3,6 +3,7 @@
 import io
 import struct
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from perfloom.errors import InputError
-from perfloom.formats.source import Source, decode_name
+from perfloom.errors import InputError, InvalidDataError
+from perfloom.formats.source import Source
+from perfloom.pgo.binary.strings import strings_at
 
 X86_64, AARCH64 = "x86-64", "AArch64"
 OBJECT, FUNCTION, SECTION, FILE, INDIRECT_FUNCTION = 1, 2, 3, 4, 10
@@ -20,19 +22,20 @@ OBJECT, FUNCTION, SECTION, FILE, INDIRECT_FUNCTION = 1, 2, 3, 4, 10
 _MACHINES = {"EM_X86_64": X86_64, "EM_AARCH64": AARCH64}
 _WRITABLE, _ALLOCATED, _EXECUTABLE, _THREAD_LOCAL = 0x1, 0x2, 0x4, 0x400
 _RELATIVE = {X86_64: 8, AARCH64: 1027}
-_SYMBOL, _RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
+_NULL, _SYMBOLS, _RELOCATIONS, _NOT_STORED, _DYNAMIC_SYMBOLS = 0, 2, 4, 8, 11
+_SECTION, _SYMBOL, _RELOCATION = map(struct.Struct, ("<IIQQQQI20x", "<IBBHQQ", "<QIIq"))
+_HIGHEST_ADDRESS = 2**60
 _DAMAGED = "the ELF file is cut short or damaged"
 
 
 @dataclass(frozen=True)
 class Section:
     name: str
-    type: str
+    type: int
     address: int
     size: int
     flags: int
     link: int
-    entry_size: int
     data: memoryview
 
     @property
@@ -67,9 +70,14 @@ class Elf:
             file = ELFFile(io.BytesIO(content))
             self.machine = self._machine_of(file)
             self.is_position_independent = file["e_type"] == "ET_DYN"
-            self.sections = [self._section(raw, memoryview(content)) for raw in file.iter_sections()]
+            start, count, names = file["e_shoff"], file.num_sections(), file.get_shstrndx()
         except (ELFError, OverflowError, ValueError, AssertionError):
             raise InputError(path, _DAMAGED) from None
+        self.sections = self._sections(memoryview(content), start, count, names) if count else []
+        if (text := self.section(".text")) and text.type == _NOT_STORED:
+            raise InputError(
+                path, "holds only debug information; give the binary itself, before it was stripped"
+            )
         self._loaded = sorted((s for s in self.sections if s.is_loaded), key=lambda s: s.address)
         self._starts = [section.address for section in self._loaded]
 
@@ -94,7 +102,7 @@ class Elf:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        return next((self._symbols(s) for s in self.sections if s.type == "SHT_SYMTAB"), [])
+        return next((self._symbols(s) for s in self.sections if s.type == _SYMBOLS), [])
 
     @property
     def imports(self) -> dict[int, str]:
@@ -109,9 +117,9 @@ class Elf:
     @cached_property
     def _relocations(self) -> tuple[dict[int, int], dict[int, str]]:
         pointers, imports = {}, {}
-        names = next((self._symbols(s) for s in self.sections if s.type == "SHT_DYNSYM"), [])
+        names = next((self._symbols(s) for s in self.sections if s.type == _DYNAMIC_SYMBOLS), [])
         for section in self._loaded:
-            if section.type == "SHT_RELA":
+            if section.type == _RELOCATIONS:
                 for slot, kind, symbol, addend in _RELOCATION.iter_unpack(self._table(section, _RELOCATION)):
                     if kind == _RELATIVE[self.machine]:
                         pointers[slot] = addend
@@ -122,11 +130,18 @@ class Elf:
     def _symbols(self, table: Section) -> list[Symbol]:
         if table.link >= len(self.sections):
             raise InputError(self.path, _DAMAGED)
-        text = bytes(self.sections[table.link].data)
+        rows = list(_SYMBOL.iter_unpack(self._table(table, _SYMBOL)))
+        names = self._strings(self.sections[table.link].data, (row[0] for row in rows))
         return [
-            Symbol(decode_name(text[at : text.find(0, at)]), info & 15, info < 16, section, address, size)
-            for at, info, _, section, address, size in _SYMBOL.iter_unpack(self._table(table, _SYMBOL))
+            Symbol(name, info & 15, info < 16, section, address, size)
+            for name, (_, info, _, section, address, size) in zip(names, rows, strict=True)
         ]
+
+    def _strings(self, table: memoryview, offsets: Iterable[int]) -> list[str]:
+        try:
+            return strings_at(bytes(table), offsets)
+        except InvalidDataError as error:
+            raise InputError(self.path, str(error)) from None
 
     def _table(self, section: Section, row: struct.Struct) -> memoryview:
         if len(section.data) % row.size:
@@ -143,11 +158,22 @@ class Elf:
             raise InputError(self.path, "is not a linked program or shared library")
         return _MACHINES[file["e_machine"]]
 
-    def _section(self, raw: ELFFile, content: memoryview) -> Section:
-        stored = 0 if raw["sh_type"] in ("SHT_NOBITS", "SHT_NULL") else raw["sh_size"]
-        data = content[raw["sh_offset"] :][:stored]
-        if len(data) < stored or raw["sh_addr"] + raw["sh_size"] >= 2**63:
+    def _sections(self, content: memoryview, start: int, count: int, names_at: int) -> list[Section]:
+        """The library's own sections follow links without end, and parse tables that are not needed here."""
+        table = content[start:][: count * _SECTION.size]
+        if len(table) < count * _SECTION.size or names_at >= count:
             raise InputError(self.path, _DAMAGED)
-        fields = ("sh_type", "sh_addr", "sh_size", "sh_flags", "sh_link", "sh_entsize")
-        kind, address, size, flags, link, entry_size = (raw[field] for field in fields)
-        return Section(raw.name, kind, address, size, flags, link, entry_size, data)
+        rows, stored, room = list(_SECTION.iter_unpack(table)), [], len(content)
+        for _, kind, _, address, offset, size, _ in rows:
+            length = 0 if kind in (_NULL, _NOT_STORED) else size
+            stored.append(content[offset:][:length])
+            room -= length  # no byte is in two sections
+            if len(stored[-1]) < length or room < 0:
+                raise InputError(self.path, _DAMAGED)
+            if address + size >= _HIGHEST_ADDRESS:
+                raise InputError(self.path, "is a kernel or is damaged: it has addresses that no program has")
+        names = self._strings(stored[names_at], (row[0] for row in rows))
+        return [
+            Section(name, kind, address, size, flags, link, data)
+            for name, (_, kind, flags, address, _, size, link), data in zip(names, rows, stored, strict=True)
+        ]

@@ -9,10 +9,11 @@ _OMITTED = 0xFF
 _PC_RELATIVE = 0x10
 _SIZES = {0x0: 8, 0x2: 2, 0x3: 4, 0x4: 8, 0xA: 2, 0xB: 4, 0xC: 8}
 _UNSIGNED_LEB, _SIGNED_LEB = 0x1, 0x9
+_LONG_FORM = 0xFFFFFFFF
 
 
 class _Cursor:
-    """Raises `LookupError` at the section's end, and for an encoding that does not exist."""
+    """Raises `LookupError` at the section's end, and for an encoding or number that cannot be."""
 
     def __init__(self, section: Section, offset: int) -> None:
         self.section, self.offset = section, offset
@@ -28,12 +29,13 @@ class _Cursor:
         return int.from_bytes(self.section.data[self.offset - size : self.offset], "little", signed=signed)
 
     def leb(self, *, signed: bool = False) -> int:
-        value = shift = 0
-        while True:
+        value = 0
+        for shift in range(0, 70, 7):
             byte = self.byte()
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
+            value |= (byte & 0x7F) << shift
             if byte < 0x80:
-                return value - (1 << shift) if signed and byte & 0x40 else value
+                return value - (0x80 << shift) if signed and byte & 0x40 else value
+        raise IndexError
 
     def encoded(self, encoding: int) -> int:
         here, form = self.section.address + self.offset, encoding & 0xF
@@ -52,9 +54,11 @@ def exception_tables(elf: Elf) -> dict[int, int]:
     cursor, encodings = _Cursor(frames, 0), {}
     with suppress(LookupError):
         while length := cursor.fixed(4):
+            entry = cursor.offset - 4
+            length = cursor.fixed(8) if length == _LONG_FORM else length
             body = cursor.offset
             if not (back := cursor.fixed(4)):
-                encodings[body - 4] = _common_encodings(cursor)
+                encodings[entry] = _common_encodings(cursor)
             elif "L" in (common := encodings[body - back]):
                 start = cursor.encoded(common.get("R", 0))
                 cursor.encoded(common.get("R", 0) & 0xF)
@@ -64,7 +68,7 @@ def exception_tables(elf: Elf) -> dict[int, int]:
     return tables
 
 
-def landing_pads(elf: Elf, start: int, table: int) -> Iterator[int]:
+def landing_pads(elf: Elf, start: int, size: int, table: int) -> Iterator[int]:
     section = elf.section_at(table) if table else None
     if section is None:
         return
@@ -75,7 +79,10 @@ def landing_pads(elf: Elf, start: int, table: int) -> Iterator[int]:
             cursor.leb()
         encoding = cursor.byte()
         end = cursor.leb() + cursor.offset
-        while cursor.offset < end:
+        # Code has fewer call sites than bytes, and many functions may name one long table.
+        for _ in range(size):
+            if cursor.offset >= end:
+                return
             _, _, pad = (cursor.encoded(encoding) for _ in range(3))
             cursor.leb()
             if pad:

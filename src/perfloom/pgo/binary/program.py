@@ -9,9 +9,13 @@ from perfloom.pgo.binary.aarch64 import AArch64Decoder
 from perfloom.pgo.binary.debug_lines import DebugLines, has_debug_lines
 from perfloom.pgo.binary.elf import X86_64, Elf
 from perfloom.pgo.binary.landing_pads import exception_tables, landing_pads
-from perfloom.pgo.binary.listing import Decoder, Listing, UndecodableError
+from perfloom.pgo.binary.listing import Decoder, Listing, Search, UndecodableError
 from perfloom.pgo.binary.symbols import Functions
 from perfloom.pgo.binary.x86 import X86Decoder
+
+# An interpreter whose every handler jumps through the whole table has about 10.
+MOST_CASES_PER_INSTRUCTION = 128
+_ONE_LARGE_TABLE = 2**12
 
 
 class Program:
@@ -62,17 +66,23 @@ class Program:
             if len(code) < end - start:
                 raise UndecodableError
             self.decoder.decode(start, code, listing)
-            listing.pads.update(landing_pads(self.elf, start, self._exception_tables.get(start, 0)))
+            listing.pads.update(
+                landing_pads(self.elf, start, end - start, self._exception_tables.get(start, 0))
+            )
         inside = set(listing.address)
         for target in set(listing.target.values()) - inside:
-            if any(start <= target < end for start, end in spans):
+            if self.functions.function_at(target) == function:
                 raise UndecodableError
         listing.pads &= inside
         # A case that cannot happen may point just past the code.
         allowed = inside | {end for _, end in spans}
+        search, room = Search(listing), _ONE_LARGE_TABLE + MOST_CASES_PER_INSTRUCTION * len(inside)
         for index, kind in enumerate(listing.kind):
             if kind == kinds.INDIRECT_JUMP:
-                cases = [case for case in self.decoder.cases(listing, index, allowed) if case in inside]
+                entries = self.decoder.cases(search, index, allowed)
+                if (room := room - len(entries)) < 0:
+                    raise UndecodableError
+                cases = [case for case in entries if case in inside]
                 if set(cases) - {self.functions.start[function]}:
                     listing.cases[listing.address[index]] = cases
         return listing

@@ -17,6 +17,7 @@ NO_FUNCTION = -1
 
 _COLD_PART = re.compile(r"(.+)\.cold(?:\.\d+)?")
 _STUB_SIZE = 8
+_LONGEST_PATH = 4096
 
 
 class Functions:
@@ -69,18 +70,17 @@ class Functions:
         return min(self.start[part] + size, limit) if size else limit
 
     def _owners(self) -> list[int]:
-        bodies = defaultdict(list)
+        bodies: dict[tuple[str, str | None], list[int]] = defaultdict(list)  # by name, and file or any
         for part, names in enumerate(self.names):
             for name in names:
-                bodies[name].append(part)
+                bodies[name, self.file[part]].append(part)
+                bodies[name, None].append(part)
         owners = list(range(len(self)))
         seen: Counter[tuple[str, str]] = Counter()
         for part, names in enumerate(self.names):
             if (cold := _COLD_PART.fullmatch(names[0])) and not _COLD_PART.fullmatch(cold[1]):
-                named = bodies.get(cold[1], [])
-                in_file = [body for body in named if self.file[body] == self.file[part]]
-                choices = in_file or [body for body in named if not self.file[body]] or named
-                if choices:
+                named = (bodies.get((cold[1], file)) for file in (self.file[part], "", None))
+                if choices := next(filter(None, named), None):
                     owners[part] = choices[min(seen[names[0], self.file[part]], len(choices) - 1)]
                     seen[names[0], self.file[part]] += 1
         return owners
@@ -91,7 +91,7 @@ def _labelled(elf: Elf) -> Iterator[tuple[Symbol, str, list[str]]]:
     file, placed = "", []
     for symbol in elf.symbols:
         if symbol.type == FILE:
-            file = file if symbol.name == "ld-temp.o" else symbol.name
+            file = file if symbol.name == "ld-temp.o" else symbol.name[:_LONGEST_PATH]
         elif symbol.type != SECTION and symbol.name and symbol.address and _is_in_memory(elf, symbol):
             placed.append((symbol, file if symbol.is_local else ""))
     numbers: Counter[str] = Counter()

@@ -9,7 +9,7 @@ import capstone
 from perfloom.pgo.binary import listing as kinds
 from perfloom.pgo.binary.data_names import DataNames
 from perfloom.pgo.binary.elf import Elf
-from perfloom.pgo.binary.listing import Listing, UndecodableError
+from perfloom.pgo.binary.listing import Listing, Search, UndecodableError
 
 _KINDS = {
     "nop": kinds.NOP,
@@ -35,6 +35,7 @@ _TABLE_ENTRY = re.compile(
     r"(?:movsxd|mov|jmp) (?:\w+, )?([dq])word ptr (?:ds:)?\[(?:(\w+) \+ )?(\w+)(\*[48])?( \+ @\d*)?\]"
 )
 _LOOK_BACK = 40
+_LONGEST_INSTRUCTION, _AT_ONCE = 15, 2048
 
 
 class X86Decoder:
@@ -54,29 +55,22 @@ class X86Decoder:
     def decode(self, start: int, code: bytes, listing: Listing) -> None:
         done = 0
         while done < len(code):
-            address, size = start + done, 0
-            rows = list(self._capstone.disasm_lite(code[done:], address))
+            # In pieces, since Capstone copies its input, and stops at each instruction that it lacks.
+            end = min(done + _AT_ONCE, len(code))
+            if rows := list(self._capstone.disasm_lite(code[done:end], start + done)):
+                done = rows[-1][0] + rows[-1][1] - start
             self._add(rows, listing)
-            if rows:
-                address, size, _, _ = rows[-1]
-            done = address + size - start
-            if done < len(code):
-                size = _vector_instruction_size(code[done : done + 15])
+            if done < end and (end == len(code) or not rows):
+                size = _vector_instruction_size(code[done : done + _LONGEST_INSTRUCTION])
                 self._add([(start + done, size, "vector", "")], listing)
                 done += size
 
-    def cases(self, listing: Listing, jump: int, inside: set[int]) -> list[int]:
-        table, size = self._table(listing, jump)
+    def cases(self, search: Search, jump: int, inside: set[int]) -> list[int]:
+        table, size = self._table(search, jump)
         if not table:
             return []
         following = bisect_right(self._table_starts, table)
-        end = min(
-            [
-                *self._table_starts[following : following + 1],
-                *(r for r in listing.reference.values() if r > table),
-            ],
-            default=2**63,
-        )
+        end = min([*self._table_starts[following : following + 1], search.next_reference(table)])
         targets = []
         for entry in range(table, end, size):
             value = self._elf.integer(entry, size, signed=True)
@@ -109,9 +103,9 @@ class X86Decoder:
             add_kind(kind)
             add_text(f"{mnemonic} {operands}" if operands else mnemonic)
 
-    def _table(self, listing: Listing, jump: int) -> tuple[int, int]:
+    def _table(self, search: Search, jump: int) -> tuple[int, int]:
         """The address of the table that a jump reads, and the size of its entries."""
-        text = listing.text
+        listing, text = search.listing, search.listing.text
         wanted = {text[jump].removeprefix("jmp ")}
         for index in range(jump, max(jump - _LOOK_BACK, -1), -1):
             mnemonic, _, operands = text[index].partition(" ")
@@ -122,20 +116,12 @@ class X86Decoder:
                 size = 4 if entry[1] == "d" else 8
                 if entry[5]:
                     return listing.reference[listing.address[index]], size
-                return self._loaded_into(listing, index, entry[2]) if entry[4] else 0, size
+                return search.loaded(index, f"lea {entry[2]}, [@") if entry[4] else 0, size
             if mnemonic in ("add", "mov") and source.isalnum():
                 wanted.add(source)
             elif index < jump and mnemonic != "lea":
                 break
         return 0, 0
-
-    def _loaded_into(self, listing: Listing, before: int, register: str | None) -> int:
-        """Loads are hoisted out of loops, so the nearest in the code may lie anywhere, even further on."""
-        load = f"lea {register}, [@"
-        for index in (*range(before, -1, -1), *range(before, len(listing.text))):
-            if listing.text[index].startswith(load):
-                return listing.reference[listing.address[index]]
-        return 0
 
     @cached_property
     def _table_starts(self) -> list[int]:

@@ -27,27 +27,33 @@ class BoltBlocks:
         self._joins = [*joins_previous(graph).tolist(), False]
         self.start: list[int] = (graph.address[graph.first] - graph.part_start[self._part]).tolist()
         self._end: list[int] = (graph.address[graph.last] - graph.part_start[self._part]).tolist()
+        is_call = np.isin(graph.kind, (kinds.CALL, kinds.INDIRECT_CALL)) | (graph.callee >= 0)
+        self.calls: list[int] = np.bincount(graph.block[is_call], minlength=graph.size).tolist()
         # LLVM takes some prefixes for instructions of their own.
         prefixed = np.array([text.startswith(("lock", "rep")) or "fs:" in text for text in graph.texts], bool)
         self._fewest = (graph.last - graph.first + 1 + np.array(self._joins[1:])).tolist()
         self._prefixes = np.bincount(graph.block[prefixed[graph.text]], minlength=graph.size).tolist()
 
+    def in_layout(self, part: int, count: int) -> dict[int, int]:
+        """Our block for each of `count` numbers in the order of addresses. Empty if ours are not so many."""
+        own = self._blocks_of(part)
+        return dict(enumerate(own)) if count == len(own) else {}
+
     def identify(
-        self, part: int, outlines: dict[int, Outline], count: int, depth_first: bool
+        self, part: int, outlines: dict[int, Outline], count: int, may_be_depth_first: bool
     ) -> dict[int, int]:
-        """Our block for each of BOLT's numbers, of which there are `count`. Empty if this is other code."""
-        first, end = np.searchsorted(self._part, [part, part + 1]).tolist()
-        own = [block for block in range(first, end) if not self._joins[block]]
-        has_edges = any(successors for _, successors in outlines.values())
-        if not own or (count != len(own) and not has_edges):
-            return {}
-        found = dict(enumerate(own)) if count == len(own) and not depth_first else self._walk(first, outlines)
-        fits = all(
-            0 <= size - self._fewest[found[number]] <= self._prefixes[found[number]]
-            for number, (size, _) in outlines.items()
-            if number in found
-        )
-        return found if fits else {}
+        """Our block for each of BOLT's numbers, of which there are `count`. Empty if this is other code.
+
+        merge-fdata calls every order depth-first, so that is believed only if the layout's does not fit.
+        """
+        found = self.in_layout(part, count)
+        is_in_order = not may_be_depth_first or self._edges_fit(found, outlines)
+        if found and is_in_order and self._sizes_fit(found, outlines):
+            return found
+        if (own := self._blocks_of(part)) and any(successors for _, successors in outlines.values()):
+            found = self._walk(own[0], outlines)
+            return found if self._sizes_fit(found, outlines) else {}
+        return {}
 
     def successors(self, block: int) -> list[tuple[int, int]]:
         """Each target in BOLT's order, with the offset from which the edge leaves."""
@@ -60,6 +66,24 @@ class BoltBlocks:
             elif target != OUTSIDE and self._part[target] == self._part[block]:
                 found.append((target, self._end[block]))
         return found
+
+    def _blocks_of(self, part: int) -> list[int]:
+        first, end = np.searchsorted(self._part, [part, part + 1]).tolist()
+        return [block for block in range(first, end) if not self._joins[block]]
+
+    def _sizes_fit(self, found: dict[int, int], outlines: dict[int, Outline]) -> bool:
+        return all(
+            0 <= size - self._fewest[found[number]] <= self._prefixes[found[number]]
+            for number, (size, _) in outlines.items()
+            if number in found
+        )
+
+    def _edges_fit(self, found: dict[int, int], outlines: dict[int, Outline]) -> bool:
+        return all(
+            set(map(found.get, theirs)) <= dict(self.successors(found[number])).keys()
+            for number, (_, theirs) in outlines.items()
+            if number in found
+        )
 
     def _walk(self, entry: int, outlines: dict[int, Outline]) -> dict[int, int]:
         """Follows both graphs from the entry, which works whatever the order of the numbers."""

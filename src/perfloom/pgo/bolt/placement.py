@@ -1,44 +1,18 @@
 """A profile laid on a binary: each record's addresses, and whether the code there bears it out."""
 
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from perfloom._native.arrays import Bools, Ints
-from perfloom.errors import InputError
-from perfloom.formats.source import Source
 from perfloom.pgo.binary import listing as kinds
 from perfloom.pgo.binary.graph import FALL, Graph
 from perfloom.pgo.binary.program import Program
-from perfloom.pgo.bolt import fdata, yaml_profile
 from perfloom.pgo.bolt.fdata import UNKNOWN, Records
 from perfloom.pgo.columns import ints
 
 # BOLT's names for code without a symbol.
 _NAMELESS = "__BOLT_"
-
-
-def read_records(path: Path, program: Program | None) -> Records:
-    source = Source(path)
-    if fdata.sniff(source):
-        records = fdata.read(source)
-    elif not yaml_profile.sniff(source):
-        raw = source.head.startswith(b"PERFILE")
-        cause = "is perf's raw data: convert it with perf2bolt" if raw else _NO_PROFILE
-        raise InputError(path, cause if source.head.strip() else "is empty")
-    elif program is None:
-        raise InputError(path, "is BOLT's YAML, which can only be read beside its binary: give --old-binary")
-    else:
-        records = yaml_profile.read(source, program)
-    if not records.count.any():
-        raise InputError(path, "has no counts")
-    if records.count.sum(dtype=float) >= 2**56:
-        raise InputError(path, "has counts that are too large to be real")
-    return records
-
-
-_NO_PROFILE = "is not BOLT's fdata or YAML, nor one of LLVM's text sample profiles"
 
 
 class Placement:
@@ -71,7 +45,10 @@ class Placement:
         crosses = (self.source_part[rows] != self.target_part[rows]) & (graph.destination[source] > 0)
         target = np.where(crosses, graph.at(graph.destination[source]), target)
         kept = (target >= 0) & (graph.first[graph.block[target]] == target)
-        kept &= ~np.isin(graph.kind[source], (kinds.CALL, kinds.INDIRECT_CALL)) | (target == source + 1)
+        # A translated branch is put down to the last call before it, if there is one.
+        is_branch = self.records.is_translated & (self.records.target_offset[rows] > 0)
+        is_branch |= ~np.isin(graph.kind[source], (kinds.CALL, kinds.INDIRECT_CALL))
+        kept &= is_branch | (target == source + 1)
         rows, source, target = rows[kept], graph.block[source[kept]], graph.block[target[kept]]
         direct[rows] = graph.edge(source, target)
         fall, onward = graph.edge(source, source + 1), graph.edge(source + 1, target)
@@ -88,12 +65,14 @@ class Placement:
         if not self.records.is_sampled:
             kind = np.append(self.graph.kind, kinds.PLAIN)[self.source]
             within = self.source_part == self.target_part
-            leaves = (kind >= kinds.CALL) | self.records.is_from_optimised_binary
+            leaves = (kind >= kinds.CALL) | self.records.is_translated
             recurses = np.isin(kind, (kinds.CALL, kinds.INDIRECT_CALL)) & (self.records.target_offset == 0)
             goes_anywhere = np.isin(kind, (kinds.RETURN, kinds.INDIRECT_JUMP)) & (self.target >= 0)
             fits &= np.where(within, (self.edges[0] >= 0) | recurses | goes_anywhere, leaves)
-            if self.records.is_from_optimised_binary:
-                fits |= within & (self.source >= 0) & (self.source == self.target)
+            if self.records.is_translated:
+                # BOLT may have split a block, and the step from one piece to the next is no edge here.
+                block = np.append(self.graph.block, -1)
+                fits |= within & (self.source >= 0) & (block[self.source] == block[self.target])
         return np.asarray(np.isin(self.function, self.function[decoded & ~fits]) | self.is_missing)
 
     @property

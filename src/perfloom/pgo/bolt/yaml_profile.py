@@ -1,146 +1,104 @@
-"""BOLT's YAML. It numbers blocks instead of giving offsets, so it can only be read beside its binary."""
+"""Records from BOLT's YAML. It numbers blocks instead of giving offsets, so it needs its binary."""
 
 import re
 from collections import Counter
-from typing import Any
-
-import msgspec
-import yaml
 
 from perfloom.errors import InputError
 from perfloom.formats.source import Source
 from perfloom.pgo.binary.graph import Graph
 from perfloom.pgo.binary.program import Program
-from perfloom.pgo.bolt.fdata import BEYOND_ANY_FUNCTION, UNKNOWN, Records
+from perfloom.pgo.bolt import yaml_document
+from perfloom.pgo.bolt.fdata import BEYOND_ANY_FUNCTION, LARGEST_SUM, TOO_LARGE, UNKNOWN, Records
 from perfloom.pgo.bolt.numbering import BoltBlocks
+from perfloom.pgo.bolt.yaml_document import Block, Document, Function, Header
 
-_HEADER = re.compile(r"^ *[\"']?profile-version[\"']? *:", re.MULTILINE)
+_Row = tuple[int, ...]
 _NUMBER_OF_ALIASES = re.compile(r"\(\*\d+\)$")
-_MOST = 2**62
-
-
-class _Call(msgspec.Struct):
-    off: str
-    fid: int
-    cnt: int
-    mis: int = 0
-
-
-class _Successor(msgspec.Struct):
-    bid: int
-    cnt: int
-    mis: int = 0
-
-
-class _Block(msgspec.Struct):
-    bid: int
-    insns: int
-    events: int = 0
-    calls: list[_Call] = []
-    succ: list[_Successor] = []
-
-
-class _Function(msgspec.Struct):
-    name: str
-    fid: int
-    exec: int
-    nblocks: int
-    blocks: list[_Block] = []
-
-
-class _Header(msgspec.Struct, rename="kebab"):
-    profile_version: int
-    profile_flags: list[str]
-    profile_events: str = ""
-    binary_build_id: str = ""
-    dfs_order: bool = True
-
-
-class _Document(msgspec.Struct):
-    header: _Header
-    functions: list[_Function]
-
-
-def sniff(source: Source) -> bool:
-    return bool(_HEADER.search(source.head_text))
+_EVENTS_PER_SAMPLE = 1000
 
 
 def read(source: Source, program: Program) -> Records:
-    document = _parse(source)
-    sampled = "sample" in document.header.profile_flags
-    if sampled and document.header.dfs_order:
-        raise InputError(
-            source.path, "has samples in depth-first order; write it again without -profile-use-dfs"
-        )
-    labels = [_NUMBER_OF_ALIASES.sub("", function.name) for function in document.functions]
+    document, warnings = yaml_document.parse(source)
+    header, functions = document.header, document.functions
+    labels = [_NUMBER_OF_ALIASES.sub("", function.name) for function in functions]
+    if repeated := [label for label, times in Counter(labels).items() if times > 1]:
+        raise InputError(source.path, f"has {repeated[0][:200]!r} twice; join profiles with merge-fdata")
     parts = [program.functions.by_label.get(label, -1) for label in labels]
     graph = Graph(program, (program.functions.owner[part] for part in parts if part >= 0))
-    blocks = BoltBlocks(graph)
-    numbers = {function.fid: number for number, function in enumerate(document.functions)}
-    rows: list[tuple[int, ...]] = []
-    try:
-        for number, (function, part) in enumerate(zip(document.functions, parts, strict=True)):
-            outlines = {
-                block.bid: (block.insns, [each.bid for each in block.succ]) for block in function.blocks
-            }
-            found = blocks.identify(part, outlines, function.nblocks, document.header.dfs_order)
-            rows += _rows(function, number, numbers, found, blocks)
-        rows += [] if sampled else _from_unknown_callers(document.functions, rows)
-        if not all(0 <= row[column] < _MOST for row in rows for column in (1, 4, 5)):
-            raise ValueError("a number is out of range")
-    except ValueError as error:
-        raise InputError(source.path, f"is not a profile in BOLT's YAML: {error}") from None
-    header = (f"no_lbr {document.header.profile_events.replace(',', ' ')}".strip(),) if sampled else ()
-    return Records.from_rows(header, labels, rows, _other_build(document.header, program))
-
-
-def _parse(source: Source) -> _Document:
-    try:
-        # The base loader leaves every value a string, so a function may be called `null` or `on`.
-        tree: Any = yaml.load(source.utf8(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        document = msgspec.convert(tree, _Document, strict=False)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+    converter = _Converter(document, BoltBlocks(graph))
+    rows = [row for number, part in enumerate(parts) for row in converter.rows(number, part)]
+    if not converter.is_sampled:
+        rows += _from_unknown_callers(functions, rows)
+    elif header.dfs_order and any(row[1] == BEYOND_ANY_FUNCTION and parts[row[0]] >= 0 for row in rows):
         raise InputError(
-            source.path, f"the YAML is damaged{f' at line {mark.line + 1}' if mark else ''}"
-        ) from None
-    except msgspec.ValidationError as error:
-        raise InputError(source.path, f"is not a profile in BOLT's YAML: {error}") from None
-    if document.header.profile_version != 1:
-        raise InputError(source.path, f"has version {document.header.profile_version}; only 1 can be read")
-    return document
-
-
-def _rows(
-    function: _Function,
-    number: int,
-    numbers: dict[int, int],
-    found: dict[int, int],
-    blocks: BoltBlocks,
-) -> list[tuple[int, ...]]:
-    if not found:
-        total = sum(
-            block.events + sum(each.cnt for each in block.succ) + sum(call.cnt for call in block.calls)
-            for block in function.blocks
+            source.path,
+            f"has samples in depth-first order, or does not belong to {program.path}; "
+            "write it again without -profile-use-dfs",
         )
-        return [(number, BEYOND_ANY_FUNCTION, UNKNOWN, 0, 0, total)]
-    rows: list[tuple[int, ...]] = []
-    for block in (block for block in function.blocks if block.bid in found):
-        own = found[block.bid]
-        start = blocks.start[own]
-        rows.append((number, start, UNKNOWN, 0, 0, block.events))
-        for call in block.calls:
-            offset = start + int(call.off, 0)
-            rows.append((number, offset, numbers.get(call.fid, UNKNOWN), 0, call.mis, call.cnt))
-        leaves_from = dict(blocks.successors(own))
-        for each in (each for each in block.succ if each.bid in found):
-            target = found[each.bid]
-            offset = leaves_from.get(target, BEYOND_ANY_FUNCTION)
-            rows.append((number, offset, number, blocks.start[target], each.mis, each.cnt))
-    return [row for row in rows if row[-1]]
+    if any(row[-1] >= LARGEST_SUM for row in rows):
+        raise InputError(source.path, TOO_LARGE)
+    return Records.from_rows(
+        labels,
+        rows,
+        events=tuple(header.profile_events.replace(",", " ").split()) if converter.is_sampled else None,
+        is_translated=converter.is_translated,
+        warnings=[*warnings, *_other_build(header, program)],
+    )
 
 
-def _from_unknown_callers(functions: list[_Function], rows: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+class _Converter:
+    def __init__(self, document: Document, blocks: BoltBlocks) -> None:
+        self._header, self._functions, self._blocks = document.header, document.functions, blocks
+        self._numbers = {function.fid: number for number, function in enumerate(self._functions)}
+        self.is_sampled = "sample" in self._header.profile_flags
+        # From an optimised binary, perf2bolt knows no block's size, and only the edges that it has seen.
+        unsized = (block for each in self._functions if _has_no_sizes(each) for block in each.blocks)
+        self.is_translated = any(block.succ or block.calls for block in unsized)
+        events = self._header.profile_events
+        self._per_instruction = "cycles" in events or "instructions" in events
+        self._per_call = "branches" in events
+
+    def rows(self, number: int, part: int) -> list[_Row]:
+        """A function that is other code than the binary's has one row, which fits nowhere."""
+        function, blocks = self._functions[number], self._blocks
+        found = self._identify(function, part)
+        if not found:
+            total = sum(self._samples(block, 0) for block in function.blocks)
+            total += sum(each.cnt for block in function.blocks for each in block.succ)
+            total += sum(call.cnt for block in function.blocks for call in block.calls)
+            return [(number, BEYOND_ANY_FUNCTION, UNKNOWN, 0, 0, total)]
+        rows: list[_Row] = []
+        for block in (block for block in function.blocks if block.bid in found):
+            own = found[block.bid]
+            start = blocks.start[own]
+            rows.append((number, start, UNKNOWN, 0, 0, self._samples(block, blocks.calls[own])))
+            for call in block.calls:
+                callee = UNKNOWN if call.disc else self._numbers.get(call.fid, UNKNOWN)
+                rows.append((number, start + int(call.off, 0), callee, 0, call.mis, call.cnt))
+            leaves_from = dict(blocks.successors(own))
+            for each in (each for each in block.succ if each.bid in found):
+                target = found[each.bid]
+                offset = leaves_from.get(target, start if self.is_translated else BEYOND_ANY_FUNCTION)
+                rows.append((number, offset, number, blocks.start[target], each.mis, each.cnt))
+        return [row for row in rows if row[-1]]
+
+    def _identify(self, function: Function, part: int) -> dict[int, int]:
+        if self.is_translated and _has_no_sizes(function):
+            return self._blocks.in_layout(part, function.nblocks)
+        outlines = {block.bid: (block.insns, [each.bid for each in block.succ]) for block in function.blocks}
+        return self._blocks.identify(part, outlines, function.nblocks, self._header.dfs_order)
+
+    def _samples(self, block: Block, calls: int) -> int:
+        """BOLT has scaled them up, and for some events divided them by a measure of the block."""
+        measure = max(block.insns, 1) if self._per_instruction else calls + 1 if self._per_call else 1
+        return -(-block.events * measure // _EVENTS_PER_SAMPLE)
+
+
+def _has_no_sizes(function: Function) -> bool:
+    return not any(block.insns for block in function.blocks)
+
+
+def _from_unknown_callers(functions: list[Function], rows: list[_Row]) -> list[_Row]:
     calls: Counter[int] = Counter()
     for _, _, target, offset, _, count in rows:
         calls[target] += count * (offset == 0)
@@ -148,8 +106,9 @@ def _from_unknown_callers(functions: list[_Function], rows: list[tuple[int, ...]
     return [(UNKNOWN, 0, number, 0, 0, count) for number, count in others if count > 0]
 
 
-def _other_build(header: _Header, program: Program) -> list[str]:
+def _other_build(header: Header, program: Program) -> list[str]:
+    """BOLT changes the last digit in a binary that it optimises."""
     named, own = header.binary_build_id, program.elf.build_id
-    if not own or named in ("", "<unknown>", own):
+    if not own or named in ("", "<unknown>") or named[:-1] == own[:-1]:
         return []
     return [f"was recorded on the build {named[:12]}, and {program.path.name} is {own[:12]}"]

@@ -20,10 +20,9 @@ from perfloom.pgo.matching.tokens import Tokens, hashed, view_of
 LEVELS = ("name", "name without suffixes", "content", "call-graph neighbours")
 NAME, PLAIN_NAME, CONTENT, NEIGHBOURS = LEVELS
 
-_SUFFIXES = re.compile(
-    r"(?:\.(?:isra|constprop|part|clone|lto_priv|localalias|llvm|__uniq|specialized|\d+))+$"
-)
-_NUMBERED = re.compile(r"\.\d+$|\$_\d|Ul\w+?E\d*_")
+_SUFFIX = re.compile(r"isra|constprop|part|clone|lto_priv|localalias|llvm|__uniq|specialized|\d+")
+_NUMBERED = re.compile(r"\.\d+$|\$_\d")
+_END_OF_LAMBDA = re.compile(r"\wE\d*_")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _CANDIDATES = 8
 _LEAST_SCORE, _SURE_SCORE = 0.45, 0.7
@@ -32,7 +31,14 @@ _LEAST_VARIANT = 0.7
 
 
 def stem(name: str) -> str:
-    return _SUFFIXES.sub("", name)
+    pieces = name.split(".")
+    while len(pieces) > 1 and _SUFFIX.fullmatch(pieces[-1]):
+        pieces.pop()
+    return ".".join(pieces)
+
+
+def _is_numbered(name: str) -> bool:
+    return bool(_NUMBERED.search(name) or _END_OF_LAMBDA.search(name.partition("Ul")[2]))
 
 
 class FunctionPairs:
@@ -121,12 +127,12 @@ class FunctionPairs:
 def _names(table: Functions, function: int) -> list[Hashable]:
     """Numbers shift when a clone, a lambda or an OpenMP region is added, so a numbered name is not enough."""
     size = table.end[function] - table.start[function]
-    return [(name, size) if _NUMBERED.search(name) else name for name in table.names[function]]
+    return [(name, size) if _is_numbered(name) else name for name in table.names[function]]
 
 
 def _stems(table: Functions, function: int) -> list[Hashable]:
     plain = stem(table.names[function][0])
-    return [] if _NUMBERED.search(plain) else [plain]
+    return [] if _is_numbered(plain) else [plain]
 
 
 def _nearest(left: Matrix, right: Matrix) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """Where in the old binary the code of each new function may have been, once inlining has changed."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 
@@ -149,7 +150,10 @@ def _form(program: Program, function: int, identity: Callable[[int], int]) -> ob
     spans = [(table.start[part], table.end[part]) for part in table.parts[function]]
     return (
         listing.text,
-        [[address - start for address in listing.address if start <= address < end] for start, end in spans],
+        [
+            [address - start for address in listing.address[index[start] : bisect_left(listing.address, end)]]
+            for start, end in spans
+        ],
         [
             index.get(to) if to in index else [identity(table.function_at(to))]
             for to in listing.target.values()

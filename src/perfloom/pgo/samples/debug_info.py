@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +11,7 @@ from perfloom._native.arrays import Ints
 from perfloom.errors import InputError, MissingDependencyError
 from perfloom.formats.source import decode_name
 from perfloom.pgo.samples.profile import LINE_MASK
+from perfloom.scratch import scratch_file
 
 _PROGRAM = "llvm-symbolizer"
 # These would change its output, and have it ask servers for debug information.
@@ -73,10 +73,11 @@ def _unpacked(bits: pl.Expr) -> pl.Expr:
 def _ask(binary: Path, addresses: Ints) -> str:
     options = ["--verbose", "--no-demangle", f"--obj={binary.absolute()}"]
     environment = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
-    with tempfile.TemporaryFile() as questions, tempfile.TemporaryFile() as answers:
+    with scratch_file() as questions, scratch_file() as answers:
         questions.write("".join(f"{address:#x}\n" for address in addresses.tolist()).encode())
         questions.seek(0)
-        process.run([_find_program(), *options], env=environment, stdin=questions, stdout=answers).check()
+        finished = process.run([_find_program(), *options], env=environment, stdin=questions, stdout=answers)
+        finished.check(f"{binary}: {_PROGRAM}")
         answers.seek(0)
         return decode_name(answers.read())
 

@@ -22,35 +22,33 @@ from perfloom.pgo.samples.profile import (
 )
 from perfloom.store import atomic_writer
 
+DEEPEST_INLINING = 1000
+# Each record is held under the names of all the functions around it. Together they may be this much longer
+# than the file.
+MOST_REPETITION, ALWAYS_HELD = 200, 2**27
+
 _LARGEST_SUM = 2**56  # leaves room to weigh counts by the sizes of instructions
+_DISCRIMINATOR_MASK = 2**32 - 1
 _NUMBER = r"[0-9]{1,20}"
 _HEAD = re.compile(rf"([^\s0-9].*):({_NUMBER}):({_NUMBER})")
 _SITE = re.compile(r"([0-9]{1,10})(?:\.([0-9]{1,10}))?: +(.+)")
 _INLINED = re.compile(rf"([^0-9].*):({_NUMBER})")
 # A name that is not mangled may hold colons and spaces.
-_CALL = re.compile(rf" +(\S.*?):({_NUMBER})(?= |$)")
-_COUNT = re.compile(rf"({_NUMBER})((?: .*:{_NUMBER})?)")
-# The end of "SPROF42" and a byte for the layout, as one LEB128 number.
-_BINARY_MAGIC = bytes.fromhex("d0b1f4c994a853")
+_CALL = re.compile(rf" ([^ ].*?):({_NUMBER})(?= |$)")
+_COUNT = re.compile(rf"({_NUMBER})((?: +[^ :].*:{_NUMBER})?)")
+_RECORD = re.compile(r" +[0-9][0-9.]*: ")
 
 
 def is_sample_profile(path: Path) -> bool:
-    """By content. True of LLVM's binary layouts too, so that reading can say how to convert them."""
-    source = Source(path)
-    lines = (line.strip() for line in source.head_text.split("\n"))
-    first = next((line for line in lines if line and not line.startswith("#")), "")
-    return _is_binary(source) or bool(_HEAD.fullmatch(first))
+    return _first_function(Source(path).head_text.split("\n")) is not None
 
 
 def read_profile(path: Path) -> SampleProfile:
     """Records that repeat are added up, as LLVM does."""
-    source = Source(path)
-    if _is_binary(source):
-        raise InputError(
-            path, "is a binary sample profile; convert it: llvm-profdata merge --sample --text IN -o OUT"
-        )
-    parser = _Parser()
-    for number, line in enumerate(source.text().split("\n"), start=1):
+    text = Source(path).text()
+    lines = text.split("\n")
+    parser, first = _Parser(max(ALWAYS_HELD, MOST_REPETITION * len(text))), _first_function(lines) or 0
+    for number, line in enumerate(lines[first:], start=first + 1):
         try:
             parser.take(line.rstrip())
         except InvalidDataError as error:
@@ -96,12 +94,25 @@ def _indented_site(depth: pl.Expr) -> pl.Expr:
     return pl.format("{}{}{}", pl.lit(" ").repeat_by(depth).list.join(""), "line", after)
 
 
-def _is_binary(source: Source) -> bool:
-    return source.head[2:9] == _BINARY_MAGIC
+def _first_function(lines: list[str]) -> int | None:
+    """The index of the line that starts the profile, after any other output.
+
+    A time of day looks like a function's line, so only those count that lead up to the first record.
+    """
+    first = None
+    for index, line in enumerate(map(str.rstrip, lines)):
+        if _HEAD.fullmatch(line) and not line.startswith("#"):
+            first = index if first is None else first
+        elif _RECORD.match(line):
+            break
+        elif line and not line.lstrip().startswith(("#", "!")):
+            first = None
+    return first
 
 
 class _Parser:
-    def __init__(self) -> None:
+    def __init__(self, room_for_names: int) -> None:
+        self._room = room_for_names
         self._frames: list[tuple[str, int, int]] = []
         self._counts: list[tuple[str, int, int, int]] = []
         self._calls: list[tuple[str, int, int, str, int]] = []
@@ -150,12 +161,25 @@ class _Parser:
     def _record(self, text: str) -> None:
         site = _SITE.fullmatch(text)
         record = site and (_COUNT.fullmatch(site[3]) or _INLINED.fullmatch(site[3]))
-        if not site or not record or int(site[1]) > LINE_MASK:
+        if not site or not record or int(site[1]) > LINE_MASK or int(site[2] or 0) > _DISCRIMINATOR_MASK:
             raise InvalidDataError(f"expected OFFSET: COUNT or OFFSET: FUNCTION:TOTAL, found {text[:60]!r}")
         place = self._stack[-1], int(site[1]), int(site[2] or 0)
         if record.re is _COUNT:
+            calls = _CALL.findall(record[2])
+            self._hold(1 + len(calls))
             self._counts.append((*place, int(record[1])))
-            self._calls += [(*place, callee, int(count)) for callee, count in _CALL.findall(record[2])]
+            self._calls += [(*place, callee, int(count)) for callee, count in calls]
         elif not site[3].startswith("vtables "):
+            if len(self._stack) > DEEPEST_INLINING:
+                raise InvalidDataError(f"is inlined more than {DEEPEST_INLINING:,} deep, which is the limit")
+            self._hold(1)
             self._stack.append(inlined(*place, record[1]))
             self._frames.append((self._stack[-1], int(record[2]), 0))
+
+    def _hold(self, rows: int) -> None:
+        self._room -= rows * len(self._stack[-1])
+        if self._room < 0:
+            raise InvalidDataError(
+                f"the names around its records come to over {MOST_REPETITION} times the file's size, "
+                "which is the limit"
+            )

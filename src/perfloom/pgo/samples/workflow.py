@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from perfloom.errors import InputError
-from perfloom.model.units import format_count, format_share
+from perfloom.pgo import belonging
 from perfloom.pgo.binary.program import Program
 from perfloom.pgo.results import Matching, Staleness
 from perfloom.pgo.samples.code import BUILD_ADVICE, Code, profile_names
@@ -17,16 +17,11 @@ from perfloom.pgo.samples.staleness import staleness
 from perfloom.pgo.samples.summary import summarise
 from perfloom.pgo.samples.text import read_profile, write_profile
 
-# A binary's own profile may have a few records that fit nothing, since hardware misreports some branches.
-_MOST_STALE = 0.1
 
-
-def match_samples(old_binary: Path, profile: Path, new_binary: Path, output: Path) -> Matching:
+def match_samples(old_binary: Path, profile: Path, new_binary: Path, output: Path | None) -> Matching:
     """Writes the profile with the lines and names of the new version."""
     original, programs = read_profile(profile), (Program(old_binary), Program(new_binary))
-    if programs[0].elf.machine != programs[1].elf.machine:
-        old_machine, new_machine = (program.elf.machine for program in programs)
-        raise InputError(new_binary, f"is for {new_machine}, and {old_binary} is for {old_machine}")
+    belonging.check_machines(*programs)
     # A function that only one version has may be renamed code, or have code of the profile's inlined.
     names = original.names()
     wanted = names | (set(profile_names(programs[0])["name"]) ^ set(profile_names(programs[1])["name"]))
@@ -42,7 +37,8 @@ def match_samples(old_binary: Path, profile: Path, new_binary: Path, output: Pat
     if not result.samples:
         raise InputError(new_binary, f"has none of the functions that ran in {old_binary}")
     matching = summarise(original, result, pairing, sorted({*old.undecodable, *new.undecodable}), warnings)
-    write_profile(result, output)
+    if output:
+        write_profile(result, output)
     return matching
 
 
@@ -67,8 +63,6 @@ def _check_belonging(path: Path, profile: SampleProfile, old: Code) -> list[str]
     if not found.stale_functions:
         return []
     example = found.rows.filter(pl.col("state").is_in(["stale", "missing"]))["name"][0]
-    functions = format_count(found.stale_functions, "function")
-    misfit = f"{format_share(found.stale_share)} of its samples, in {functions} such as {example}, do not fit"
-    if found.stale_share > _MOST_STALE:
-        raise InputError(path, f"does not belong to {old.path}: {misfit} its debug lines")
-    return [f"{misfit} the debug lines of {old.path}"]
+    return [
+        belonging.misfit(path, old.path, found.stale_share, found.stale_functions, example, "debug lines")
+    ]
