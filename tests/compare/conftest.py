@@ -43,7 +43,7 @@ while [ $((rank -= 1)) -ge 0 ]; do env -i PATH="$PATH" PMI_RANK=$rank "$@" || ex
 @pytest.fixture
 def workplace(tmp_path, monkeypatch):
     """An empty working folder with an awkward name. The user has the recipes above, and `launch -n N`."""
-    own, folder = tmp_path / "config" / "perfloom", tmp_path / "my $work, (1)"
+    own, folder = tmp_path / "config" / "perfloom", tmp_path / "my $work, (1%)"
     own.mkdir(parents=True)
     folder.mkdir()
     (own / "recipes.toml").write_text(RECIPES)

@@ -133,7 +133,7 @@ def test_bad_input(cli, folded, tmp_path):
     a, b = folded("a", OLD), folded("b", NEW)
     assert "gone" in cli("diff", a, tmp_path / "gone").refusal()
     assert f"{a}: there is no metric 'flops'" in cli("diff", a, b, "-m", "flops").refusal()
-    assert "is an input" in cli("diff", a, b, "-o", b).refusal()
+    assert "ends in .html" in cli("diff", a, b, "-o", b).refusal()
     assert pf.read(b).total() == pytest.approx(115.01)
     assert pf.compare.diff(profile_of({"main": 0}), profile_of({"main": 1})).regression(9).count("from zero")
     assert "summed over them" in pf.compare.diff(profile_of({"f": 1}), profile_of({"f": [1, 1]})).warnings[0]

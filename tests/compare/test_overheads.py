@@ -85,7 +85,7 @@ def test_every_run_reads_the_same_input(cli, workplace):
         ("garbled --intervals 1 -- true", "none of these tools"),
         ("mock --build gprof=x -- true", "not among the tools"),
         ("mock --stdin none -- true", "none: is not a file"),
-        ("mock -o none/page.html -- true", "cannot be written"),
+        ("mock -o none/page.html -- true", "its folder does not exist"),
     ],
 )
 def test_with_nothing_to_show_it_is_refused(arguments, message, cli):

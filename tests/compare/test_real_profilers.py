@@ -69,6 +69,11 @@ def test_perf_unwinds_by_dwarf(known_calls):
     assert pf.compare.tools([recorded.path]).tools[0].hot_path[:3] == ("main", "step", "solve")
 
 
+def test_callgrind_records_in_a_folder_whose_name_has_a_percent_sign():
+    need_program("valgrind")
+    assert pf.compare.record(["true"], "callgrind").format == "callgrind"
+
+
 def test_gprof_says_what_it_needs(cli, known_calls):
     need_program("gprof")
     assert "linked with -pg" in cli("record", "-t", "gprof", "--", known_calls / "known_calls", 1).refusal()

@@ -104,6 +104,13 @@ def test_a_failed_run_is_kept_apart(arguments, message, cli, workplace):
     assert (workplace / "out").read_text() == "earlier"
 
 
+def test_conversions_run_in_the_plain_locale(workplace, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "de_DE.UTF-8")
+    step = """{ command = ["sh", "-c", 'echo "$LC_ALL 1"'], stdout = "f" }"""
+    (workplace / "r.toml").write_text(f'[own.instrumentation]\nconvert = [{step}]\nresult = "f"')
+    assert costs_of(pf.read(pf.compare.record(["true"], "own", recipes="r.toml").path)) == {"C": 1}
+
+
 def test_raw_data_that_cannot_be_read_are_kept(cli, workplace):
     assert "the raw data are in true.garbled.raw" in cli("record", "-t", "garbled", "--", "true").refusal()
     assert (workplace / "true.garbled.raw/out").read_text() == "nonsense\n"
@@ -120,6 +127,14 @@ def test_raw_data_that_cannot_be_read_are_kept(cli, workplace):
         ('[x.sampling]\nresult = "a"\ncommand = ["t", "{hz}", "{command}"]', "{hz} needs interval_ms"),
         ('[x.sampling]\nresult = "a"\nserial_command = ["t"]', "neither {command} nor"),
         ('[x.sampling]\nresult = "a"\nenv = { "A B" = "" }', "cannot be the name of a variable"),
+        ('[x.sampling]\nresult = "a\\u0000"', "null character"),
+        ('[x.sampling]\nresult = "a"\nhere = "/"', "not a key"),
+        ('[x.sampling]\nresult = "a"\ncommand = ["{arguments}"]', "starts with a program"),
+        ('[x.sampling]\nresult = "a"\nconvert = [{ command = ["t"], stdout = "a/b" }]', "stdout"),
+        pytest.param(f"x = {'9' * 5000}", "is not valid TOML", id="long number"),
+        pytest.param(f"x = {'[' * 5000}", "nested too deeply", id="deep"),
+        pytest.param(f"{'x.' * 10**5}x = 1", "line 1 has more than 256 dots", id="long key"),
+        pytest.param("\n" * 10**6, "larger than 256 KiB", id="large"),
     ],
 )
 def test_a_faulty_recipe_is_refused(text, message, cli, workplace):

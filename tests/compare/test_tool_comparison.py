@@ -134,6 +134,7 @@ def test_a_profile_without_cost_has_no_figures_of_cost():
         '[["main", "solve_"], ["main", "setup(int)"], ["setup", "MPI_Allreduce"]]',
         "calls;Callee;Caller;\n3;solve;main;\n;;;\n1;setup;main;\n1;MPI_Allreduce;setup;\n",
         "main;solve 1\nmain;setup;MPI_Allreduce 1\n",
+        "Known calls||\n||\nCallee|Times|Caller\nsolve|1,5|main\n\nsetup|1|main\nMPI_Allreduce|2|setup\n",
         'digraph calls { n1 [label="{solve}"]; main -> n1; main -> setup -> MPI_Allreduce }',
     ],
 )
@@ -172,7 +173,7 @@ def test_bad_input_is_refused(cli, tmp_path):
     assert "none: no such file" in cli("compare", good, tmp_path / "none").refusal()
     assert "line 1 is not of the form" in cli("compare", good, "--reference", bad).refusal()
     assert "no metric" in cli("compare", good, good, "--metric", "flops").refusal()
-    assert "is an input" in cli("compare", good, "-o", good).refusal()
+    assert "ends in .html" in cli("compare", good, "-o", good).refusal()
     assert "need --tools" in cli("compare", good, "--repeats", 3).refusal()
 
 

@@ -10,8 +10,9 @@ import typer
 import perfloom as pf
 from perfloom.cli import options, recording_options
 from perfloom.cli.output import complain, print_json
+from perfloom.cli.protection import check_page
 from perfloom.cli.work import working
-from perfloom.errors import InputError, UsageError
+from perfloom.errors import UsageError
 
 T = TypeVar("T")
 
@@ -32,10 +33,7 @@ def compare(
             help="The true calls: a profile, or lines of 'CALLER -> CALLEE'.",
         ),
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE.html", help="Also write a page that works offline."),
-    ] = None,
+    page: options.Page = None,
     metric: options.MetricName = None,
     n: Annotated[int, typer.Option("-n", metavar="N", min=1, help="How many slowest nodes.")] = 5,
     tools: Annotated[
@@ -59,10 +57,10 @@ def compare(
         ),
     ] = None,
     keep: Annotated[
-        Path | None, typer.Option("--keep", metavar="FOLDER", help="Keep the recordings there.")
+        Path | None, typer.Option("--keep", metavar="DIR", readable=False, help="Keep the recordings there.")
     ] = None,
     stdin: Annotated[
-        Path | None, typer.Option("--stdin", metavar="FILE", help="What each run reads.")
+        Path | None, typer.Option("--stdin", metavar="FILE", readable=False, help="What each run reads.")
     ] = None,
     recipes: recording_options.Recipes = None,
     timeout: recording_options.Timeout = None,
@@ -91,8 +89,10 @@ def compare(
         raise UsageError(
             "options about running a program need --tools, as in --tools perf,callgrind -- ./app"
         )
-    if output:
-        _check_output(output, [*words, *filter(None, (reference, stdin, recipes))])
+    if page:
+        check_page(
+            page, [*(Path(word) for word in words if os.access(word, os.F_OK)), reference, stdin, recipes]
+        )
     # The bound on threads is perfloom's own, and must not reach the program.
     env = dict(os.environ)
     with working(jobs):
@@ -107,8 +107,8 @@ def compare(
         complain(f"warning: {failure.name} failed: {failure.cause}")
     for warning in comparison.warnings:
         complain(f"warning: {warning}")
-    if output:
-        pf.report.write_comparison_page(comparison, output)
+    if page:
+        pf.report.write_comparison_page(comparison, page)
     if json:
         print_json(comparison)
         return
@@ -132,13 +132,3 @@ def _builds(words: list[str] | None) -> dict[str, str] | None:
         if not builds[tool]:
             raise UsageError(f"--build takes TOOL=PROGRAM, not {word!r}")
     return builds or None
-
-
-def _check_output(output: Path, inputs: list[str | Path]) -> None:
-    """Before the runs, which may take hours."""
-    from perfloom.store import refuse_overwriting
-
-    refuse_overwriting(output, [each for each in inputs if os.access(each, os.F_OK)])
-    if output.is_dir() or not output.parent.is_dir():
-        cause = "is a directory" if output.is_dir() else "no such file or directory"
-        raise InputError(output, f"cannot be written: {cause}")

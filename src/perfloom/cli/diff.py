@@ -10,6 +10,7 @@ import typer
 import perfloom as pf
 from perfloom.cli import options
 from perfloom.cli.output import complain, print_json
+from perfloom.cli.protection import check_page
 from perfloom.cli.runs import SkipBad
 from perfloom.cli.work import working
 
@@ -50,10 +51,7 @@ def diff(
     ] = None,
     paths: Annotated[bool, typer.Option("--paths", help="List call paths instead of functions.")] = False,
     n: Annotated[int, typer.Option("-n", metavar="N", min=0, help="How many changes; 0 for all.")] = 20,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE.html", help="Also write a page with flame graphs."),
-    ] = None,
+    page: options.Page = None,
     skip_bad: SkipBad = False,
     json: options.Json = False,
     jobs: options.Jobs = None,
@@ -65,19 +63,18 @@ def diff(
     Example: perfloom diff before/ after/ --fail-above 5 -o diff.html
     """
     limit = None if fail_above is None else _percentage(fail_above)
+    if page:
+        check_page(page, [a, b])
     with working(jobs):
-        from perfloom.cli.protection import protect_inputs
         from perfloom.compare.difference import diff_loaded
         from perfloom.compare.difference.sides import Loaded
 
         sides = Loaded.of(a, "A", skip_bad=skip_bad), Loaded.of(b, "B", skip_bad=skip_bad)
-        # A page from an earlier run of this command may well lie in a run's folder.
-        runs = [*sides[0].runs, *sides[1].runs]
-        if output and (output.suffix != ".html" or any(_is(output, run.path) for run in runs)):
-            protect_inputs(runs, [a, b], output)
+        if page:
+            check_page(page, [Path(run.path) for side in sides for run in side.runs if run.path])
         difference = diff_loaded(*sides, metric=metric, metric_b=metric_b, shares=shares)
-        if output:
-            pf.report.write_diff_page(difference, output)
+        if page:
+            pf.report.write_diff_page(difference, page)
     failure = None if limit is None else difference.regression(limit)
     warnings, total = list(difference.warnings), difference.total
     if limit is not None and total and total.is_noise and total.change > limit:
@@ -95,10 +92,6 @@ def diff(
     if failure:
         complain(f"regression: {failure}")
         raise typer.Exit(GATE_FAILED)
-
-
-def _is(output: Path, path: str | None) -> bool:
-    return path is not None and output.resolve() == Path(path).resolve()
 
 
 def _percentage(text: str) -> float:

@@ -26,7 +26,9 @@ def record(
     ] = "perf",
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="PATH", help="[default: PROGRAM.TOOL, with a suffix]"),
+        typer.Option(
+            "--output", "-o", metavar="PATH", readable=False, help="[default: PROGRAM.TOOL, with a suffix]"
+        ),
     ] = None,
     interval: Annotated[
         float | None, typer.Option("--interval", metavar="MS", help="Milliseconds between samples.")
@@ -64,7 +66,7 @@ def record(
         print_json(recorded)
         return
     from perfloom.model.units import BYTES, SECONDS, format_value
-    from perfloom.report.terminal.parts import printable
+    from perfloom.report.text import printable
 
     size, memory = (format_value(each, BYTES) for each in (recorded.size_bytes, recorded.peak_bytes))
     took = format_value(recorded.seconds, SECONDS)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from perfloom.compare.common_form import MAIN, CommonForm, edges_among
+from perfloom.model.units import fraction
 from perfloom.names import MPI_PATTERN
 
 _FEWEST_RANKED = 3
@@ -53,10 +54,6 @@ def agreement(names: tuple[str, str], a: CommonForm, b: CommonForm, slowest: int
         slowest=fraction(len(alike), min(len(paths_a), len(paths_b))),
         slowest_paths=fraction(sum(alike), len(alike)),
     )
-
-
-def fraction(part: float, whole: int) -> float | None:
-    return part / whole if whole else None
 
 
 def _costs(form: CommonForm, common: pl.Series) -> pl.DataFrame:

@@ -1,10 +1,8 @@
 """One run under a profiler, and the steps from its raw data to a file that can be read."""
 
 import fnmatch
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,20 +15,6 @@ from perfloom.formats.reading import read_profile
 from perfloom.formats.writing import write
 from perfloom.model.profile import Profile
 from perfloom.process import Finished, ProgramError, Stream
-
-
-@contextmanager
-def scratch_folder(parent: Path | None) -> Iterator[Path]:
-    """Results are moved out of it, so it is made where they are to stay."""
-    try:
-        folder = Path(tempfile.mkdtemp(prefix=".perfloom-", dir=parent)).absolute()
-    except OSError as error:
-        cause = (error.strerror or str(error)).lower()
-        raise InputError(parent or tempfile.gettempdir(), f"cannot be written to: {cause}") from None
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def size_on_disk(path: Path) -> int:
@@ -73,12 +57,13 @@ class Capture:
             raise ProgramError(f"{error}{'' if blameless else self._hint}") from None
 
     def convert(self) -> None:
+        env = {**self.job.env, "LC_ALL": "C"}  # gprof translates its headings
         for folder in self._folders():
             for step in self.setup.recipe.convert:
                 inputs = [str(path) for path in self._matching(folder, step.inputs)] if step.inputs else []
                 with (folder / step.stdout).open("wb") if step.stdout else nullcontext() as stdout:
                     words = self._words(step.command, folder, inputs)
-                    process.run(words, env=self.job.env, stdout=stdout).check()
+                    process.run(words, env=env, stdout=stdout).check()
 
     def collect(self) -> tuple[Path, Profile]:
         """The converted result within the scratch folder, and its profile."""

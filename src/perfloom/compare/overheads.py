@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from perfloom import stats
-from perfloom.compare.capture import scratch_folder
 from perfloom.compare.launching import Job
 from perfloom.compare.recipes import Setup, load_recipes, setups_of
 from perfloom.compare.reference import Reference, reference_edges
@@ -17,6 +16,7 @@ from perfloom.compare.tool_comparison import ToolComparison, check_slowest, comp
 from perfloom.errors import InputError, UsageError
 from perfloom.model.units import format_count
 from perfloom.process import ProgramError, Word
+from perfloom.scratch import scratch_folder
 
 BARE = "bare"
 CONFIDENCE = 0.95

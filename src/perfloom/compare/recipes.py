@@ -16,7 +16,11 @@ from perfloom.formats.source import Source
 Mode: TypeAlias = Literal["sampling", "instrumentation"]
 _Words: TypeAlias = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
 # Within the scratch folder.
-_Pattern: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(?!/|.*\.\.|.*\*\*).+$")]
+_Pattern: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(?!/|.*\.\.|.*\*\*).+\Z")]
+_FileName: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^(?!\.\.?\Z)[^/]{1,200}\Z")]
+
+# Python's TOML parser takes time and memory by the square of a dotted key's length.
+LARGEST_FILE, MOST_DOTS_IN_A_LINE = 2**18, 256
 
 _BUILT_IN = Path(__file__).with_name("recipes.toml")
 _PLACEHOLDER = re.compile(r"(?<!%q)\{([a-z_]+)\}")  # %q{...} is a variable to valgrind and Nsight
@@ -28,7 +32,7 @@ _SHORTEST_MS, _LONGEST_MS = 0.01, 1000
 class Step(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: _Words
     inputs: _Pattern | None = None
-    stdout: _Pattern | None = None
+    stdout: _FileName | None = None
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,9 +81,11 @@ class Setup:
 
 def load_recipes(extra: str | os.PathLike[str] | None = None) -> Cookbook:
     """The built-in ones, the user's, and those of a further file. A later one replaces an earlier one."""
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "perfloom" / "recipes.toml"
+    # Unlike pathlib's, these do not raise where there is no home, or it cannot be searched.
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
+    own = filter(os.path.isfile, [Path(settings, "perfloom", "recipes.toml")])
     cookbook: dict[str, dict[Mode, Recipe]] = {}
-    for path in [_BUILT_IN, *([own] if own.is_file() else []), *([Path(extra)] if extra else [])]:
+    for path in [_BUILT_IN, *own, *([Path(extra)] if extra else [])]:
         for tool, modes in _read(path).items():
             cookbook.setdefault(tool, {}).update(modes)
     return cookbook
@@ -109,14 +115,8 @@ def fill(words: Iterable[str], values: Mapping[str, str], **lists: Sequence[str]
 
 
 def _read(path: Path) -> dict[str, dict[Mode, Recipe]]:
-    try:
-        tables = tomllib.loads(Source(path).text())
-    except OSError as error:
-        raise InputError.from_os_error(path, error) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(path, f"is not valid TOML: {error}") from None
     cookbook = {}
-    for tool, table in tables.items():
+    for tool, table in _tables(path).items():
         try:
             modes = msgspec.convert(table, dict[Mode, Recipe])
             if not modes or not re.fullmatch(r"\w[\w+-]*", tool):
@@ -124,13 +124,39 @@ def _read(path: Path) -> dict[str, dict[Mode, Recipe]]:
             for recipe in modes.values():
                 _check(recipe)
         except (msgspec.ValidationError, ValueError) as error:
-            raise InputError(path, f"the recipe for {tool}: {error}") from None
+            raise InputError(path, f"the recipe for {tool[:100]}: {error}") from None
         here = str(path.absolute().parent)
         cookbook[tool.lower()] = {mode: msgspec.structs.replace(modes[mode], here=here) for mode in modes}
     return cookbook
 
 
+def _tables(path: Path) -> dict[str, object]:
+    text = Source(path).text()
+    if len(text) > LARGEST_FILE:
+        raise InputError(path, f"is larger than {LARGEST_FILE >> 10} KiB, the limit for a file of recipes")
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.count(".") > MOST_DOTS_IN_A_LINE:
+            raise InputError(
+                path, f"line {number} has more than {MOST_DOTS_IN_A_LINE} dots, which is the limit"
+            )
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(path, "is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(path, f"is not valid TOML: {error}") from None
+
+
 def _check(recipe: Recipe) -> None:
+    if recipe.here:
+        raise ValueError("`here` is a placeholder, not a key")
+    steps = (
+        word for step in recipe.convert for word in (*step.command, step.inputs or "", step.stdout or "")
+    )
+    if "\0" in "".join(
+        [recipe.result, *recipe.command, *(recipe.serial_command or ()), *recipe.env.values(), *steps]
+    ):
+        raise ValueError("it has a null character")
     values = dict.fromkeys(["scratch", "program", "here", *(_OF_SAMPLING if recipe.interval_ms else ())], "")
     commands = [recipe.command, recipe.serial_command or recipe.command]
     try:
@@ -145,6 +171,10 @@ def _check(recipe: Recipe) -> None:
         raise ValueError(f"{{{name}}} {'cannot stand there' if name in _LISTS else cause}") from None
     if not all({"{command}", "{arguments}"} & set(command) for command in commands):
         raise ValueError("its command has neither {command} nor {arguments}")
+    if any(
+        words[0] in ("{arguments}", "{inputs}") for words in (*commands, *(s.command for s in recipe.convert))
+    ):
+        raise ValueError("a command starts with a program, not with {arguments} or {inputs}")
     if recipe.around_launcher and recipe.per_rank:
         raise ValueError("it cannot be both around_launcher and per_rank")
     if odd := [name for name in recipe.env if not name.isidentifier()]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from perfloom.compare.capture import Capture, free_name, scratch_folder, size_on_disk, suffix_of
+from perfloom.compare.capture import Capture, free_name, size_on_disk, suffix_of
 from perfloom.compare.launching import Job
 from perfloom.compare.recipes import Setup, load_recipes, setups_of
 from perfloom.errors import InputError, UsageError
 from perfloom.process import ProgramError, Word
+from perfloom.scratch import scratch_folder
 from perfloom.store import atomic_writer, refuse_overwriting
 
 _STREAMS = {"stdout": (0, 1, 2), "stderr": (0, 2, 2), None: (None, None, None)}

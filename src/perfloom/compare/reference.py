@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,21 +12,23 @@ from typing import TypeAlias
 import msgspec
 import polars as pl
 
-from perfloom.compare.agreement import fraction
 from perfloom.compare.common_form import CommonForm, edges_among
 from perfloom.errors import InputError, InvalidDataError, UsageError
 from perfloom.formats.detect import detect
 from perfloom.formats.dot import syntax
 from perfloom.formats.reading import read_found
+from perfloom.formats.sheets import Form, open_sheet
 from perfloom.formats.source import Source
 from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace, as_profile
+from perfloom.model.units import fraction
 from perfloom.names import canonical_name
 
 Edge: TypeAlias = tuple[str, str]
 Reference: TypeAlias = Profile | Trace | str | os.PathLike[str] | Iterable[Edge]
 
 _ENDS = ["caller", "callee"]
+_TABLE = Form("table of calls", needed=(*_ENDS,), texts=(*_ENDS,), numbers=())
 _LARGEST_LIST = 2**28
 _NO_EDGES = "has no call from one named function to another"
 
@@ -88,21 +91,25 @@ def _pairs(path: Path, text: str) -> list[Edge]:
         return msgspec.json.decode(text, type=list[Edge])
     if syntax.START.search(text):
         return _drawn(path, text)
-    lines = enumerate(map(str.strip, text.split("\n")), start=1)
+    lines = list(enumerate(map(str.strip, text.split("\n")), start=1))
+    if any(_is_header(line) and line[0] != "#" for _, line in lines):
+        return _tabulated(path)
     rows = [(number, _fields(line)) for number, line in lines if line.strip(",;") and line[0] != "#"]
-    heading = [field.lower() for field in rows[0][1]] if rows else []
-    if set(_ENDS) <= set(heading):
-        del rows[0]
-    else:
-        heading = _ENDS
-    pairs = []
     for number, fields in rows:
-        named = dict(zip(heading, fields, strict=False))
-        if any(fields[len(heading) :]) or not all(map(named.get, _ENDS)):
+        if len(fields) < 2 or not all(fields[:2]) or any(fields[2:]):
             cause = f"line {number} is not of the form 'CALLER -> CALLEE'"
             raise InputError(path, f"is neither a profile of a known format nor a list of calls: {cause}")
-        pairs.append((named["caller"], named["callee"]))
-    return pairs
+    has_heading = bool(rows) and [end.lower() for end in rows[0][1]] == _ENDS
+    return [(ends[0], ends[1]) for _, ends in rows[has_heading:]]
+
+
+def _is_header(line: str) -> bool:
+    return {cell.strip(" \"'") for cell in re.split("[,;\t|]", line.lower())} >= set(_ENDS)
+
+
+def _tabulated(path: Path) -> list[Edge]:
+    with open_sheet(path, _TABLE) as sheet:
+        return list(zip(*(sheet.text(end, needed=True) for end in _ENDS), strict=True))
 
 
 def _drawn(path: Path, text: str) -> list[Edge]:

@@ -1,5 +1,6 @@
 """Runs the trials of an overhead measurement in turns, and carries on past those that fail."""
 
+import os
 import random
 import re
 import shutil
@@ -102,6 +103,8 @@ class Rounds:
             return
         if not self.stdin.is_file():
             raise InputError(self.stdin, "is not a file, which it must be for each run to read it")
+        if not os.access(self.stdin, os.R_OK):
+            raise InputError(self.stdin, "permission denied")
         with self.stdin.open("rb") as stream:
             yield stream
 
