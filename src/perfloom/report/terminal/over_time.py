@@ -42,7 +42,10 @@ def iterations_view(found: Iterations, most: int) -> RenderableType:
     )
     summary = facts(
         [
-            ("Each begins with", " > ".join(map(short_name, found.call_path)) + " (detected)" * found.detected),
+            (
+                "Each begins with",
+                " > ".join(map(short_name, found.call_path)) + " (detected)" * found.detected,
+            ),
             ("Duration", spread),
             ("From", f"{rows['start'][0]:.6f} s to {rows['end'][-1]:.6f} s"),
         ]
