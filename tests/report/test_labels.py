@@ -15,9 +15,9 @@ SHOWN = "heat::step: parallel_for lambda #2 [diffuse]"
 RANGE = "thread Domain:Push/Pop_Range:PL_Type:PL_Value:CLR_Type:Color:Msg_Type:Msg"
 
 
-def write_timeline(folder, time):
+def write_timeline(folder, time, ranks=2):
     folder.mkdir()
-    for rank in (0, 1):
+    for rank in range(ranks):
         file = Kineto(rank)
         file.add("user_annotation", "diffuse", 0, 4)
         file.gpu(KERNEL, 5, time * (1 + rank), launch=(1, 2))
@@ -40,6 +40,12 @@ def timeline(tmp_path):
 )
 def test_commands(cli, timeline, command):
     assert SHOWN in cli(*command.split(), timeline).out
+
+
+@pytest.mark.parametrize("command", ["scaling", "trace runs", "compare"])
+def test_several_runs(cli, timeline, tmp_path, command):
+    larger = write_timeline(tmp_path / "larger", 2000, ranks=4)
+    assert SHOWN in cli(*command.split(), timeline, larger, "--json").out
 
 
 def test_a_query(cli, timeline):

@@ -8,7 +8,7 @@ import typer
 import perfloom as pf
 from perfloom.cli import options
 from perfloom.cli.output import print_json, with_short_names
-from perfloom.cli.runs import SkipBad, warn_about_runs
+from perfloom.cli.runs import SkipBad, labels_of_runs, warn_about_runs
 from perfloom.cli.work import working
 
 
@@ -62,6 +62,9 @@ def scaling(
             )
         limits = scaling_limits(ensemble, metric, by=by, mode=mode, at=at, fit_up_to=fit_up_to)
         shown = replace(limits, rows=limits.rows.head(n) if n else limits.rows)
+        if labels := labels_of_runs(ensemble, paths):
+            label = shown.rows["name"].replace_strict(labels, default=None)
+            shown = replace(shown, rows=shown.rows.with_columns(label=label))
     warnings = warn_about_runs(ensemble)
     if json:
         rows = [{**row, "call_path": ensemble.tree.path(row["node"])} for row in with_short_names(shown.rows)]

@@ -81,7 +81,8 @@ def run_all(runs: Iterable[Profile | Trace], metric: str | None = None) -> tuple
         from perfloom.model.ensemble import Ensemble
 
         largest = max(range(len(listed)), key=lambda at: diagnoses[at].info.ranks)
-        findings = (*diagnoses[largest].findings, *scaling_findings(Ensemble(listed), metric))
+        labels = dict(kernel_labels(listed[largest]).iter_rows())
+        findings = (*diagnoses[largest].findings, *scaling_findings(Ensemble(listed), metric, labels))
         diagnoses[largest] = replace(diagnoses[largest], findings=ranked(findings))
     return tuple(diagnoses)
 

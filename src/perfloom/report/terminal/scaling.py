@@ -62,7 +62,7 @@ def _losses(limits: ScalingLimits, tree: CallTree) -> RenderableType:
                 growth,
             ]
         callers = tree.path(row["node"])[-2::-1][:_CALLERS_SHOWN]
-        name = function_name(row["name"])
+        name = function_name(row["name"], label=row.get("label"))
         name.append(plain("".join(f" < {short_name(caller)}" for caller in callers), "dim"))
         grid.add_row(*map(plain, cells), name)
     return grid
