@@ -103,6 +103,12 @@ def test_a_counter_with_a_bad_cell_is_left_out_with_a_warning(write):
     assert trace.warnings == ("the column 'load' is left out: line 3: '#REF!' is not a number",)
 
 
+def test_a_heading_may_look_like_a_pattern(write):
+    rows = "0,Enter,a,0,1,x\n2,Leave,a,0,3,y\n"
+    profile = pf.read_profile(write("Timestamp (ms),Event Type,Name,Process,*,^a.*$\n" + rows))
+    assert costs_of(profile, "*") == {"a": 2}
+
+
 def test_a_region_left_open_warns(write):
     assert "1 region(s) were never left" in pf.read_trace(write(TABLE.replace(ROWS[3], ""))).warnings[0]
 

@@ -10,7 +10,7 @@ import polars as pl
 from perfloom import parallel
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.errors import InputError
-from perfloom.formats.tabular import FORMULA
+from perfloom.formats.tabular import FORMULA, parquet_bytes
 from perfloom.merge.checks import threads_of
 from perfloom.merge.steps import StepFinder, Steps, refusal
 from perfloom.model.run_table import free_name
@@ -72,7 +72,7 @@ def write_table(table: pl.DataFrame, path: Path, format: str) -> None:
         raise InputError(path, "the table is not compressed; Parquet is small as it is")
     with atomic_writer(path) as stream:
         if format == "parquet":
-            table.write_parquet(stream)
+            stream.write(parquet_bytes(table))
             return
         header = pl.DataFrame([table.columns], orient="row")
         for rows in (header, *table.iter_slices(_ROWS_AT_ONCE)):

@@ -183,6 +183,7 @@ class Counters:
         for id_, of_class in definitions.rows(Definition.METRIC_INSTANCE, "id class"):
             classes[id_] = classes.get(of_class, range(0))
 
+        limits.check_count(sum(each.chargeable for each in counters), limits.MOST_METRICS, "counters")
         self.definitions = tuple(counters)
         self._class = _Ids(list(classes))
         # The last rows serve what is not defined.

@@ -36,9 +36,13 @@ def whole_numbers(values: Floats, factors: Floats) -> Floats:
 def readings(counters: tuple[Counter, ...], samples: Samples) -> Floats:
     """Paraver's counters are increases, or else absolute."""
     values = samples.value.copy()
-    for number, counter in enumerate(counters):
-        if counter.mode == "total" and (rows := np.flatnonzero(samples.counter == number)).size:
-            values[rows] = np.diff(values[rows], prepend=values[rows[0]])
+    is_total = np.array([counter.mode == "total" for counter in counters], bool)
+    if is_total.any():
+        rows = np.flatnonzero(is_total[samples.counter])
+        rows = rows[np.argsort(samples.counter[rows], kind="stable")]
+        is_first = np.diff(samples.counter[rows], prepend=-1) != 0
+        with np.errstate(over="ignore", invalid="ignore"):
+            values[rows] = np.where(is_first, 0, np.diff(values[rows], prepend=0))
     return values
 
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from perfloom import limits
 from perfloom._native.arrays import Indexes, Ints
 from perfloom._native.paraver import MESSAGE_TYPE, STATE_TYPE
 from perfloom.formats.paraver import event_types as known
@@ -105,6 +106,7 @@ class Vocabulary:
                 counter = counters.setdefault(_counter(type_, self._pcf), len(counters))
                 self.counter_of_type[row] = counter
                 divisors[counter] = 10.0 ** self._pcf.types.get(type_, _UNDECLARED).precision
+        limits.check_count(sum(each.chargeable for each in counters), limits.MOST_METRICS, "counters")
         self.counters = tuple(counters)
         self.divisor = np.array(list(divisors.values()))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 from perfloom.formats.numbers import NUMBER_PATTERN, parse_numbers
 from perfloom.formats.pipit_csv.parts import RowLoader
@@ -50,6 +51,7 @@ def read(source: Source) -> Trace:
         raise InvalidDataError("its line of headings is cut short or damaged")
     if missing := [heading for heading in _NEEDED if heading not in header.headings]:
         raise InvalidDataError(f"a table of Pipit's events needs a column {missing[0].capitalize()!r}")
+    limits.check_count(header.width, limits.MOST_METRICS, "columns")
     cells, lines = _cells(text, header)
     kind = cells["event type"].str.to_lowercase()
     _refuse(~kind.is_in(_EVENT_TYPES), lines, "the event type is not Enter, Leave or Instant")
@@ -67,8 +69,8 @@ def read(source: Source) -> Trace:
             ),
         }
     )
-    readings, warnings = _readings(cells, lines)
-    events = events.with_columns(values.alias(f"counter {at}") for at, values in enumerate(readings))
+    readings, warnings = _readings(cells, lines, header)
+    events = events.with_columns(values.alias(f"counter {at}") for at, values in enumerate(readings.values()))
     events = events.sort("process", "thread", "time", maintain_order=True)
 
     names = events.filter(~pl.col("instant"))["name"].unique(maintain_order=True)
@@ -84,7 +86,7 @@ def read(source: Source) -> Trace:
         frames=frame_table(pl.DataFrame({"name": names, "kind": pl.Series(kinds, dtype=pl.String)})),
         locations=locations,
         load=RowLoader(tables, len(readings)),
-        counters=tuple(_counter(values.name, events, f"counter {at}") for at, values in enumerate(readings)),
+        counters=tuple(_counter(name, events, f"counter {at}") for at, name in enumerate(readings)),
         origin=Origin(warnings=tuple(warnings)),
     )
 
@@ -135,7 +137,11 @@ def _cells(text: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]:
         & ~repeated_header
         & ~kind.is_in(_LOOP_TYPES)
     )
-    cells = rows.select(pl.col(str(at)).alias(heading) for heading, at in header.headings.items())
+    # Other columns keep their numbers, because Polars takes a name such as "*" for a pattern.
+    cells = rows.select(
+        pl.col(str(at)).alias(heading if heading in _STANDARD else str(at))
+        for heading, at in header.headings.items()
+    )
     if cells.is_empty():
         raise InvalidDataError("the table has no events")
     hint = f"a cell that holds {separator!r} needs quotes"
@@ -171,20 +177,22 @@ def _scaled(texts: pl.Series, lines: pl.Series, factor: int) -> pl.Series:
     return (exact * factor).fill_null(values.round().cast(pl.Int64))
 
 
-def _readings(cells: pl.DataFrame, lines: pl.Series) -> tuple[list[pl.Series], list[str]]:
+def _readings(
+    cells: pl.DataFrame, lines: pl.Series, header: _Header
+) -> tuple[dict[str, pl.Series], list[str]]:
     """Any further column of numbers is a counter. One that is mostly numbers gives a warning instead."""
-    readings, warnings = [], []
-    for column in cells:
-        if column.name in _STANDARD:
+    readings, warnings = {}, []
+    for heading, column in zip(header.headings, cells, strict=True):
+        if heading in _STANDARD:
             continue
         try:
-            values = pl.Series(column.name, parse_numbers(column, lines), nan_to_null=True)
+            values = pl.Series(parse_numbers(column, lines), nan_to_null=True)
         except InvalidDataError as error:
             if 2 * column.str.contains(f"^{NUMBER_PATTERN}$").sum() > column.count():
-                warnings.append(f"the column {column.name!r} is left out: {error}")
+                warnings.append(f"the column {heading!r} is left out: {error}")
             continue
         if values.count():
-            readings.append(values)
+            readings[heading] = values
     return readings, warnings
 
 
