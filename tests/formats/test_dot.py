@@ -122,7 +122,8 @@ def test_bad_input(tmp_path, pruned):
     assert "cut short" in refusal(tmp_path, pruned.rstrip()[:-1])
     assert "'x' has an edge but no label" in refusal(tmp_path, pruned.rstrip()[:-1] + "main -> x }")
     assert "'' has an edge but no label" in refusal(tmp_path, pruned.rstrip()[:-1] + 'main -> "" }')
-    assert "not '->'" in refusal(tmp_path, pruned.rstrip()[:-1] + "main -> main -> main }")
+    chain = f'{"main -> " * 5000} main [label="{"x" * 60_000}"] }}'
+    assert "500 times its size" in refusal(tmp_path, pruned.rstrip()[:-1] + chain)
     assert "unknown kind 'x'" in refusal(tmp_path, "digraph { perfloom_metric=t; a [exclusive=1, kind=x] }")
 
 

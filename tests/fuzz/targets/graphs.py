@@ -3,9 +3,10 @@
 import gzip
 import json
 import marshal
+from importlib import import_module
 
 import perfloom as pf
-from tests.fuzz import target
+from tests.fuzz import read_and_report, target
 from tests.support import profile_files as files
 from tests.support.builders import profile_of
 
@@ -28,6 +29,20 @@ _PERF_WITHOUT_TIMES = (
 _PERF_WITHOUT_HEADERS = "\n\t          401b97 f\n\t          401c00 main\n\n\n\t          401c00 main\n\n"
 
 
+def _only(format):
+    """Passes over a file that has lost its format, so that coverage leads into this reader and no other."""
+
+    def parse(path):
+        from perfloom.formats.registry import READERS
+        from perfloom.formats.source import Source
+
+        if not path.is_dir() and not import_module(f"perfloom.formats.{READERS[format]}").sniff(Source(path)):
+            raise pf.InputError(path, f"is not {format}")
+        read_and_report(path)
+
+    return parse
+
+
 def _saved(folder, *contents):
     for number, content in enumerate(contents):
         (folder / str(number)).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -40,7 +55,7 @@ def _written(folder, format):
     return folder / "written"
 
 
-@target()
+@target(_only("callgrind"))
 def callgrind(folder):
     threads = (
         "pid: 1\nthread: 1\nevents: A B\nfn=f\n1 1 2\ncfn=g\ncalls=2 1\n1 3\n"
@@ -50,30 +65,30 @@ def callgrind(folder):
     return _saved(folder, files.CALLGRIND, threads, cachegrind)
 
 
-@target()
+@target(_only("gprof"))
 def gprof(folder):
     flat, _, graph = files.GPROF.partition("Call graph")
     return _saved(folder, files.GPROF, flat, graph.replace("index % time", "Index % Zeit"))
 
 
-@target()
+@target(_only("dot"))
 def dot(folder):
     return [*_saved(folder, _GPROF2DOT), _written(folder, "dot")]
 
 
-@target()
+@target(_only("perf"))
 def perf_script(folder):
     return _saved(folder, files.PERF_SCRIPT, _PERF_WITHOUT_CHAINS, _PERF_WITHOUT_TIMES, _PERF_WITHOUT_HEADERS)
 
 
-@target()
+@target(_only("folded"))
 def folded(folder):
     return _saved(
         folder, "Done.\n# a\nmain;f (a.py:1) 2\nmain\t1.5\n 3\n", "a;b 1 5\na 2 2\n", "a;b 1.234,5\nc 2\n"
     )
 
 
-@target()
+@target(_only("pstats"))
 def pstats(folder):
     main, f, g = ("a.py", 1, "main"), ("a.py", 5, "f"), ("~", 0, "<built-in é>")
     statistics = {
@@ -84,13 +99,13 @@ def pstats(folder):
     return _saved(folder, marshal.dumps(statistics, 2), marshal.dumps(statistics, 4))
 
 
-@target(native=True)
+@target(_only("pprof"), native=True)
 def pprof(folder):
 
     return _saved(folder, files.small_pprof(), gzip.decompress(_written(folder, "pprof").read_bytes()))
 
 
-@target()
+@target(_only("speedscope"))
 def speedscope(folder):
     threads = (
         files.evented(("O", 0, 10), ("O", 1, 11), ("C", 1, 13.5), ("C", 0, 20)),
@@ -99,7 +114,7 @@ def speedscope(folder):
     return [*_saved(folder, files.speedscope_json(*threads)), _written(folder, "speedscope")]
 
 
-@target()
+@target(_only("pyinstrument"))
 def pyinstrument(folder):
     def frame(function, time, *children, **more):
         return {
@@ -117,7 +132,7 @@ def pyinstrument(folder):
     return _saved(folder, json.dumps(report), json.dumps({"frame_records": [[stack, 0.5], [stack[:1], 1]]}))
 
 
-@target()
+@target(_only("timemory"))
 def timemory(folder):
     node = files.timemory_node
     roots = node(
@@ -133,7 +148,7 @@ def timemory(folder):
     yield run
 
 
-@target()
+@target(_only("apex"))
 def apex(folder):
     yield from _saved(folder, files.APEX_HEADER + files.APEX_ROWS)
     (run := folder / "run").mkdir()
@@ -142,7 +157,7 @@ def apex(folder):
     yield run
 
 
-@target()
+@target(_only("hatchet"))
 def hatchet(folder):
     node = files.hatchet_literal
     shared = node("shared", 5, 5, _hatchet_nid=9, rank=0)

@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeAlias
 
+from perfloom import limits
 from perfloom.errors import InvalidDataError
 
 Attributes: TypeAlias = dict[str, str]
@@ -60,6 +62,7 @@ def _tokens(text: str, start: int) -> Iterator[tuple[str, str]]:
 class _Parser:
     def __init__(self, tokens: Iterator[tuple[str, str]]) -> None:
         self._tokens = tokens
+        self.edge_text = 0  # every edge of a chain has all its attributes
         self.kind, self.text = next(tokens)
 
     def accept(self, kind: str) -> bool:
@@ -92,7 +95,7 @@ class _Parser:
     def statement(self, graph: Graph) -> None:
         keyword = self.text.lower() if self.kind == "word" else None
         names = [self.node()]
-        if self.accept("->"):
+        while self.accept("->"):
             names.append(self.node())
         if self.accept("="):
             graph.attributes[names[0]] = self.name()
@@ -104,11 +107,13 @@ class _Parser:
         elif len(names) == 1:
             graph.nodes.setdefault(names[0], {}).update(self.attributes())
         else:
-            graph.edges.append((names[0], names[1], self.attributes()))
+            attributes = self.attributes()
+            graph.edges += [(caller, callee, attributes) for caller, callee in pairwise(names)]
+            self.edge_text += (len(names) - 1) * sum(map(len, attributes.values()))
 
 
 def parse(text: str) -> Graph:
-    """Subgraphs are flattened, and defaults for nodes and edges are ignored. An edge has two ends."""
+    """Subgraphs are flattened, and defaults for nodes and edges are ignored."""
     start = START.search(text)
     parser, graph, depth = _Parser(_tokens(text, start.end() if start else 0)), Graph(), 0
     while depth or parser.kind != "}":
@@ -118,4 +123,5 @@ def parse(text: str) -> Graph:
             depth -= 1
         elif not parser.accept(";"):
             parser.statement(graph)
+    limits.check_expansion(len(text), parser.edge_text)
     return graph
