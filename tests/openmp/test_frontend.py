@@ -215,6 +215,11 @@ def test_an_empty_argument_is_pasted():
     assert parse("k.c", text=text).pragmas[0].clauses[0].items == ("x", "y")
 
 
+def test_nesting_that_overflows_clangs_stack_is_refused():
+    with pytest.raises(InputError, match="more deeply than clang can follow"):
+        parse("k.c", text="int f(int a) { return " + "!" * 200_000 + "a; }")
+
+
 def test_a_source_without_end_is_refused():
     with pytest.raises(InputError, match="at most 64 MiB"):
         parse("/dev/zero")

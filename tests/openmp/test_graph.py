@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from perfloom.errors import InputError
 from perfloom.openmp import build_graph
 from tests.support import need_module, need_program
 
@@ -189,3 +190,9 @@ def test_bad_input_leaves_no_graph(cli, source, tmp_path):
     source.write_text("void f() {\n  for (int i = 0; i < 9; i++) a[i] = 0; }")
     refusal = cli("omp", "graph", source, "-o", output).refusal()
     assert refusal.endswith(".c:2:31: error: use of undeclared identifier 'a'") and not output.exists()
+
+
+def test_a_nest_that_overflows_a_float_is_refused():
+    loops = "".join(f"for (int i{at} = 0; i{at} < 1000; i{at}++)" for at in range(110))
+    with pytest.raises(InputError, match=r"runs more than 1e\+90 times"):
+        build_graph("k.c", text=f"void f(int *a) {{ {loops} a[0] = 1; }}")

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from perfloom.colocate import Slowdowns
+from perfloom import colocate
 
 # The share of a node's memory bandwidth that each application uses.
 USE = dict(zip("abcdefgh", np.linspace(0.05, 0.95, 8).tolist(), strict=True))
@@ -26,7 +26,7 @@ def pairs_table(keep=lambda job, partner: True):
 
 
 def slowdowns(names, ratios):
-    return Slowdowns(tuple(names), np.array(ratios, float), np.array(ratios, float))
+    return colocate.Slowdowns(tuple(names), np.array(ratios, float), np.array(ratios, float))
 
 
 def swf_line(number, submit, run, procs=2, status=1, user=1):

@@ -219,8 +219,8 @@ def openmp(shell):
     # The whole suite and a real training take long. Without a GPU, only CPU variants get a time.
     shell.instead("omp collect", "omp collect --only axpby,gather,dot_product --repeats 1")
     shell.instead("omp train", "omp train --steps 2")
-    shell.instead("--offload", "--steps 1 --offload")
-    shell.instead("--steps 4", "--steps 1")
+    shell.instead("--offload", "--smallest 1 --offload")
+    shell.instead("--smallest 4", "--smallest 1")
 
 
 def paraver(shell):

@@ -90,7 +90,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays = {name: np.ascontiguousarray(it) for name, it in arrays.items()}
     facts = _Facts(
         _VERSION,
-        model.description.encode(errors="replace").decode(),  # it may have a file's name
+        model.description,
         model.machine,
         dict(model.experience),
         dict(model.known),

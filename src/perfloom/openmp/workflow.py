@@ -17,6 +17,7 @@ from perfloom.openmp.frontend import Flags
 from perfloom.openmp.model import Model
 from perfloom.openmp.model_file import load_model
 from perfloom.openmp.table import TIME, read_table
+from perfloom.text import valid_text
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -66,7 +67,7 @@ def train(
     if base:
         model = base.calibrated(data.cases, data.times)
     else:
-        name, apps = Path(table).name, data.rows["app"].to_numpy()
+        name, apps = valid_text(Path(table).name), data.rows["app"].to_numpy()
         model = fit_model(
             data.cases, data.times, apps, description=f"trained on {name}", steps=steps, seed=seed
         )

@@ -1,4 +1,7 @@
-"""Counters, tables, Slurm, and the files of `colocate` and `omp`. No program of Slurm's is started."""
+"""Counters, tables, Slurm, and the files of `colocate` and `omp`. No program of Slurm's is started.
+
+Modules are imported where they are used, since every other target would wait while they are instrumented.
+"""
 
 import json
 import lzma
@@ -9,17 +12,6 @@ from unittest import mock
 
 import perfloom as pf
 from perfloom import colocate, openmp
-from perfloom.colocate import workloads
-from perfloom.colocate.measuring import results
-from perfloom.colocate.measuring.journal import open_journal
-from perfloom.colocate.slurm import client, status
-from perfloom.colocate.slurm.ledger import Ledger
-from perfloom.colocate.slurm.partitions import Node, Partition
-from perfloom.colocate.slurm.requests import Requests
-from perfloom.colocate.updates import Corun, add_pairs
-from perfloom.openmp.frontend import Flags, parse
-from perfloom.openmp.table import read_table
-from perfloom.openmp.workflow import read_measured
 from tests.fuzz import target
 from tests.support import DATA, need_module
 from tests.support.contention import swf_line
@@ -47,6 +39,8 @@ def counters(folder):
 
 
 def _table(path):
+    from perfloom.colocate.updates import Corun, add_pairs
+
     if path.name != "pairs":
         return {"jobs": colocate.read_jobs, "queue": colocate.read_queue, "runs": _runs}[path.name](path)
     before, row = colocate.read_pairs(path).rows(), Corun("new", "other", 1.25, 2.5)
@@ -60,6 +54,8 @@ def _table(path):
 
 
 def _runs(path):
+    from perfloom.openmp.table import read_table
+
     return read_table(path, timed=True)
 
 
@@ -80,6 +76,9 @@ def sheets(folder):
 
 
 def _requests(jobs, nodes=1):
+    from perfloom.colocate.slurm.partitions import Node, Partition
+    from perfloom.colocate.slurm.requests import Requests
+
     node = Node("n", 8, 4, 4000, idle=True, usable=True)
     partition = Partition("p", "c", "UP", (node,), 3600, True, float("inf"), float("inf"), None, ())
     return Requests(partition, [node] * nodes, "/", ()).of(jobs)
@@ -91,6 +90,9 @@ def _model():
 
 
 def _batch_system(path):
+    from perfloom.colocate import workloads
+    from perfloom.colocate.slurm import client
+
     if path.name == "log":
         return workloads.is_log(path) and workloads.read_log(path, ["a"])
     if path.name == "script":
@@ -133,6 +135,11 @@ def batch_system(folder):
 
 
 def _colocation_file(path):
+    from perfloom.colocate.measuring import results
+    from perfloom.colocate.measuring.journal import open_journal
+    from perfloom.colocate.slurm import client, status
+    from perfloom.colocate.slurm.ledger import Ledger
+
     if path.name == "model":
         return colocate.load_model(path).slowdowns(["a.1", "a.2", "new"])
     if path.name == "runs.json":
@@ -155,6 +162,8 @@ def colocation_files(folder):
 
 @cache
 def _cases():
+    from perfloom.openmp.workflow import read_measured
+
     return read_measured(DATA / "openmp" / "version1.csv", DATA / "openmp", None).cases
 
 
@@ -187,6 +196,8 @@ void f(int n, double *a, double s) {
 
 
 def _openmp_source(path):
+    from perfloom.openmp.frontend import Flags, parse
+
     if path.suffix == ".json":
         return Flags(compile_commands=path).arguments(path.with_name("k.c"))
     # Files beside a program's are read even if they do not compile.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json
+from perfloom.cli.options import Json, Seed
 from perfloom.cli.output import print_json, warn
 from perfloom.cli.work import working
 
@@ -19,7 +19,7 @@ def evaluate(
             "--partners", metavar="N", min=0, help="Co-runs to reveal of each job that is left out."
         ),
     ] = 3,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     json: Json = False,
     threads: options.Threads = 1,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json
+from perfloom.cli.options import Json, Seed
 from perfloom.cli.output import print_json, warn
 from perfloom.cli.work import working
 
@@ -37,7 +37,7 @@ def measure(
     counters: Annotated[
         bool, typer.Option("--counters/--no-counters", help="Read counters with perf, where it can.")
     ] = True,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     json: Json = False,
     threads: options.Threads = 1,
 ) -> None:

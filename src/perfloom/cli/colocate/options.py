@@ -45,7 +45,6 @@ MaxDelay = Annotated[
 Threads = Annotated[
     int | None, typer.Option("-j", metavar="N", show_default=False, help="Most threads to use. [default: 1]")
 ]
-Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32, help="For all random choices.")]
 
 
 def protect(output: Path | None, *inputs: Path | None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json
+from perfloom.cli.options import Json, Seed
 from perfloom.cli.output import print_json, warn
 from perfloom.cli.work import working
 
@@ -36,7 +36,7 @@ def plan(
     cores_per_node: options.Cores = None,
     spread: options.Spread = None,
     n: Annotated[int, typer.Option("-n", metavar="N", min=0, help="How many jobs to show; 0 for all.")] = 30,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     json: Json = False,
     threads: options.Threads = 1,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json, Page
+from perfloom.cli.options import Json, Page, Seed
 from perfloom.cli.output import print_json, warn
 from perfloom.cli.protection import check_page
 from perfloom.cli.work import working
@@ -52,7 +52,7 @@ def simulate(
     memory_gb: options.Memory = None,
     cores_per_node: options.Cores = None,
     spread: options.Spread = None,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     json: Json = False,
     threads: options.Threads = 1,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from perfloom.cli.colocate import options
-from perfloom.cli.options import Json
+from perfloom.cli.options import Json, Seed
 from perfloom.cli.output import print_json, warn
 from perfloom.cli.work import working
 
@@ -15,7 +15,7 @@ def train(
     pairs: options.PairsTable,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     jobs: options.JobsTable = None,
-    seed: options.Seed = 0,
+    seed: Seed = 0,
     json: Json = False,
     threads: options.Threads = 1,
 ) -> None:

@@ -33,7 +33,7 @@ def evaluate(
         ),
     ] = 20,
     steps: omp_options.Steps = None,
-    seed: omp_options.Seed = 0,
+    seed: options.Seed = 0,
     includes: omp_options.Includes = None,
     defines: omp_options.Defines = None,
     compile_commands: omp_options.CompileCommands = None,

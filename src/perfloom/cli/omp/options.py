@@ -40,7 +40,6 @@ Steps = Annotated[
     int | None,
     typer.Option("--steps", metavar="N", min=0, help="Steps of training. [default: by the number of rows]"),
 ]
-Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32, help="For all random choices.")]
 
 
 def flags_of(includes: list[Path] | None, defines: list[str] | None, database: Path | None) -> "Flags":

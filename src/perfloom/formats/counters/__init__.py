@@ -40,7 +40,7 @@ def read_counters(path: str | os.PathLike[str], run: int | str | None = None) ->
 
 
 def _printed(path: Path, choice: int | str | None) -> Counters | None:
-    text = Source(path).text()
+    text = Source(path).text().replace("\u00a0", " ")  # as a web page has it
     for format, read_runs in _READERS.items():
         if runs := read_runs(text):
             chosen = _chosen(runs, choice)

@@ -25,7 +25,7 @@ _PLAIN = re.compile(
     rf"\s*+(?:(?P<time>{_TIME})\s++)?"
     # A thread's name may have spaces, and then at most 15 characters.
     rf"(?:(?P<group>{_GROUP})\s++(?:\d+\s++)?|(?P<place>CPU\d+|(?:\S+|\S.{{0,14}})-\d+)\s++)?"
-    rf"(?P<count>{_UNCOUNTED}|\d+(?:[.,'\u2019 \u00a0\u2009\u202f]\d+)*)\s++"
+    rf"(?P<count>{_UNCOUNTED}|\d+(?:[.,'\u2019 \u2009\u202f]\d+)*)\s++"
     rf"(?:(?P<unit>{_UNITS})\s++)?(?P<event>[A-Za-z_]\S*)(?P<scope>[^#(]*)(?P<rest>.*)"
 )
 _RUNNING = re.compile(rf"[(\[] *({_DECIMAL})%[)\]]\s*$")

@@ -19,6 +19,7 @@ from perfloom.openmp.variants.kinds import KINDS
 from perfloom.openmp.variants.obstacle import Obstacle
 from perfloom.openmp.variants.planning import Choices, Planned, Variant, plan
 from perfloom.openmp.variants.rewriting import Rewritten
+from perfloom.text import valid_text
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def collect_times(
 
 
 def _app(path: Path) -> str:
-    return re.sub(r"^\W+", "", path.stem) or "kernel"
+    return re.sub(r"^\W+", "", valid_text(path.stem)) or "kernel"
 
 
 class _Collector:

@@ -2,9 +2,11 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
+from perfloom import process
 from perfloom.errors import InputError, InvalidDataError
 from perfloom.openmp.frontend import libclang
 from perfloom.openmp.frontend.convert import FUNCTIONS, Converter
@@ -12,6 +14,8 @@ from perfloom.openmp.frontend.flags import Flags, language_of, system_folders
 from perfloom.openmp.frontend.libclang import Cursor, kind_of
 from perfloom.openmp.frontend.preprocessed import Preprocessed
 from perfloom.openmp.frontend.tree import Unit
+from perfloom.scratch import scratch_file
+from perfloom.text import valid_text
 
 LARGEST_SOURCE = 64 * 2**20
 
@@ -21,6 +25,11 @@ _ALWAYS = (
     "-Wno-everything",  # some warnings are errors to clang and not to gcc
     "-ferror-limit=0",
 )
+_SAFE_DEPTH = 1000
+_NO_OPERATORS = bytes(set(range(256)) - set(b";!%&(*+-./<=>?[^|~"))
+_NESTING_WORD = re.compile(rb"\b(?:if|for|while|do|switch|case|sizeof)\b")
+_REHEARSAL = f"""import sys, pathlib, {__name__} as parsing
+parsing._unit(pathlib.Path(sys.argv[1]), sys.stdin.buffer.read(), sys.argv[2:], False)"""
 _SCOPES = {"NAMESPACE", "LINKAGE_SPEC", "UNEXPOSED_DECL", "CLASS_DECL", "STRUCT_DECL", "CLASS_TEMPLATE"}
 # Vector intrinsics call built-ins that differ between compilers. Their declarations are sound all the same.
 _INTRINSICS = re.compile(r"(intrin|arm_neon|arm_sve|altivec)\.h$")
@@ -39,12 +48,15 @@ def parse(
     """
     path = Path(path)
     source = _content(path) if text is None else text.encode() if isinstance(text, str) else text
+    own = (flags or Flags()).arguments(path)
+    if _may_nest_deeply(source):
+        _rehearse(path, source, own)
     try:
-        return _unit(path, source, (flags or Flags()).arguments(path), strict)
+        return _unit(path, source, own, strict)
     except InvalidDataError as error:
         raise InputError(path, str(error)) from None
     except UnicodeError:
-        raise InputError(path, "libclang needs its path, its flags and the names in it to be UTF-8") from None
+        raise InputError(path, "libclang needs the flags and the paths of headers to be UTF-8") from None
 
 
 def _content(path: Path) -> bytes:
@@ -58,11 +70,27 @@ def _content(path: Path) -> bytes:
     raise InputError(path, f"is no file of at most {LARGEST_SOURCE >> 20} MiB, the limit for a source")
 
 
+def _may_nest_deeply(source: bytes) -> bool:
+    """Clang limits the nesting of brackets, but not that of operators or of statements without braces."""
+    longest = max(len(it) for it in source.translate(None, _NO_OPERATORS).split(b";"))
+    return longest + len(_NESTING_WORD.findall(source)) > _SAFE_DEPTH
+
+
+def _rehearse(path: Path, source: bytes, own: list[str]) -> None:
+    """In a process of its own, since libclang ends the one whose stack it overflows."""
+    with scratch_file() as stream:
+        stream.write(source)
+        stream.seek(0)
+        done = process.run([sys.executable, "-P", "-c", _REHEARSAL, path, *own], stdin=stream)
+    if done.status < 0:
+        raise InputError(path, "nests its operators or statements more deeply than clang can follow")
+
+
 def _unit(path: Path, source: bytes, own: list[str], strict: bool) -> Unit:
     language = language_of(path, own)
     folders = [f"-isystem{folder}" for folder in system_folders(language)]
     arguments = ["-x", language, *_ALWAYS, *own, *(["-nostdinc", *folders] if folders else [])]
-    clang, name = libclang.cindex(), str(path.absolute())
+    clang, name = libclang.cindex(), _name(path)
     try:
         options = clang.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
         unit = clang.Index.create().parse(name, arguments, [(name, source)], options)
@@ -90,9 +118,14 @@ def _check(unit: Any, path: Path, *, has_compiler: bool) -> None:
         cause += (
             "; name its folder with -I" if has_compiler else "; system headers need gcc or clang on the PATH"
         )
-    if _file(first) == str(path.absolute()):
+    if _file(first) == _name(path):
         raise InputError(f"{path}:{at.line}:{at.column}", cause)
     raise InputError(path, f"{_file(first)}:{at.line}:{at.column}: {cause}" if at.file else cause)
+
+
+def _name(path: Path) -> str:
+    """As libclang knows the file. It is given the content, and takes only UTF-8."""
+    return valid_text(str(path.absolute()))
 
 
 def _file(diagnostic: Any) -> str:

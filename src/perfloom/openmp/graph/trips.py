@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from perfloom._native.arrays import Floats
+from perfloom.errors import InputError
 from perfloom.openmp.frontend import Header, Kind, Node, Polynomial, Unknown, Use, Variable, polynomial
 from perfloom.openmp.frontend.loops import bound_of, loop_header, step_of
 from perfloom.openmp.frontend.symbolic import Atom
@@ -17,6 +18,7 @@ from perfloom.openmp.frontend.tree import LOOPS
 from perfloom.openmp.graph.bindings import Bindings
 
 ASSUMED_TRIPS = 10
+MOST_ITERATIONS = 1e90
 _POINTS_OF_ONE_ROW, _POINTS_OF_A_TABLE = 2**22, 2**18
 
 
@@ -62,12 +64,21 @@ def count_trips(nest: Node, bindings: Bindings, rows: int = 1) -> dict[Node, Loo
         points = inside[outer[loop][0]] if outer[loop] else top
         header, ratio = headers[loop]
         start, step, trips = _range(loop, header, ratio, points, bindings)
+        if not (points.weight * trips <= MOST_ITERATIONS).all():
+            raise _too_large(loop, f"runs more than {MOST_ITERATIONS:g} times")
         entries, total = (np.bincount(points.row, it, rows) for it in (points.weight, points.weight * trips))
         result[loop] = Loop(loop, header, ratio, total / np.where(entries > 0, entries, 1))
         inside[loop] = _Points(points.row, points.weight * trips, points.values)
         if header and loop in enumerated:
             inside[loop] = _enumerate(points, header.variable, (start, step, trips), ratio, strata)
+            if len(inside[loop].row) > max(_POINTS_OF_ONE_ROW, 256 * rows):
+                raise _too_large(loop, "lies in too many loops whose bounds depend on each other")
     return result
+
+
+def _too_large(loop: Node, cause: str) -> InputError:
+    assert loop.function
+    return InputError(f"{loop.function.path}:{loop.line}", f"this loop {cause}, so it is not counted")
 
 
 def _atoms(header: Header) -> set[Atom]:
