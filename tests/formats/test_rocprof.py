@@ -1,6 +1,7 @@
 import pytest
 
 import perfloom as pf
+from tests.support.kernel_reports import details_csv, loaded, raw_csv
 from tests.support.rocprof import AGENTS, COUNTERS, STATISTICS, TIMES, TRAFFIC
 
 SOLVE = "solve(double*, int) [clone .kd]"
@@ -158,10 +159,18 @@ def test_ranks_in_one_folder_add_up_without_their_ranges(tmp_path):
 
 
 def test_shared_memory_has_the_size_of_the_device(tmp_path):
-    write(tmp_path, kernel_trace="Kernel_Name,Grid_Size,LDS_Block_Size\ntile,64,32768\n", agent_info=AGENTS)
+    write(
+        tmp_path, kernel_trace="Kernel_Name,Workgroup_Size,LDS_Block_Size\ntile,64,32768\n", agent_info=AGENTS
+    )
     assert pf.read(tmp_path).launches["blocks_by_shared"].to_list() == [160 // 32]
 
 
 def test_a_damaged_neighbour_is_no_hindrance(tmp_path):
     (tmp_path / "other.csv.gz").write_bytes(b"\x1f\x8b\x08")
     assert pf.read(write(tmp_path, results=TIMES) / "results.csv").total("launches") == 3
+
+
+def test_pages_of_nsight_compute_are_no_passes(tmp_path):
+    write(tmp_path, raw=raw_csv([("k", loaded())]), details=details_csv([("k", [("Duration", "us", "5")])]))
+    with pytest.raises(pf.InputError, match="holds 2 measurements"):
+        pf.read(tmp_path)

@@ -140,4 +140,6 @@ def _kind(columns: set[str]) -> Kind | None:
         return "counters"
     if {"name", "count", "total"} <= columns:
         return "statistics"
-    return "dispatches" if "name" in columns and columns & {"threads", "threads x", "start"} else None
+    # Nsight Compute has a kernel's name and grid too, but no work-groups.
+    is_timed_or_shaped = columns & {"block_threads", "block_threads x", "start"}
+    return "dispatches" if "name" in columns and is_timed_or_shaped else None
