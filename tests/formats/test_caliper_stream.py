@@ -192,6 +192,12 @@ def test_an_old_file_may_lack_its_last_line_end(path):
     assert profile.warnings == ("the last line has no end, so its record may be cut short",)
 
 
+def test_spaces_at_the_ends_of_lines(path):
+    spot_file(path, {"main": [3] * 4, "main;solve": [1] * 4})
+    path.write_text(path.read_text().replace("\n", "  \n"))
+    assert costs_of(pf.read(path)) == {"main": 8, "main;solve": 4}
+
+
 def test_references_cannot_multiply_into_endless_call_paths(path):
     file = CaliFile()
     file.record(";".join(["f"] * 5000), {TIME: 1})

@@ -283,7 +283,7 @@ def test_tables_that_no_writer_makes_are_refused(path, kind, table, change, caus
 
 
 def test_kernels_may_have_fewer_or_more_measures_than_this_version_knows(path):
-    with_table(path, "kernels", "launches", lambda it: it.drop("flops").with_columns(later=1.0))
+    with_table(path, "kernels", "launches", lambda it: it.drop("flops").with_columns(later=1.0, waves=np.nan))
     assert plain(pf.read(path).launches) == plain(sample_kernels().launches)
 
 

@@ -160,9 +160,10 @@ def _saved_members(folder):
 
 
 def _read_saved(file):
-    for run in pf.read_ensemble(file):
-        pf.analysis.top(run)
-    if b'"ensemble"' not in file.read_bytes()[:200]:
+    if b'"ensemble"' in file.read_bytes()[:200]:
+        for run in pf.read_ensemble(file):
+            pf.analysis.top(run)
+    else:
         read_and_report(file)
 
 
@@ -220,7 +221,7 @@ def _read_tables(folder):
     _read_saved(write_zip(folder.with_suffix(".perfloom"), members))
 
 
-@target(_read_tables, native=True)
+@target(_read_tables)
 def saved_tables(folder):
     """Valid Parquet with any content."""
     for place, members in _saved_members(folder):

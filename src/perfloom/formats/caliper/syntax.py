@@ -205,7 +205,7 @@ class Stream:
 @lru_cache(4096)
 def _plain_node(line: str) -> tuple[int, Node] | None:
     """The runs of an ensemble have most of these lines in common."""
-    if not (found := _NODE.match(line)):
+    if not (found := _NODE.match(line.rstrip())):
         return None
     id_, attribute, data, parent = found.groups("-1")
     return int(id_), Node(int(attribute), _unescape(data), int(parent))

@@ -6,7 +6,7 @@ import polars as pl
 
 from perfloom import limits
 from perfloom.errors import InvalidDataError
-from perfloom.model.kernels import IDENTITY, LINES, MEASURES
+from perfloom.model.kernels import IDENTITY, LINES, MEASURES, completed
 from perfloom.model.locations import LocationKind
 from perfloom.model.validity import check_tables
 from perfloom.text import valid_text
@@ -45,7 +45,7 @@ def check_edges(edges: pl.DataFrame) -> None:
 
 def kernel_tables(launches: pl.DataFrame, lines: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """A measure that was added since the file was written is null, and one that is unknown is left out."""
-    launches, lines = _conformed(launches, _LAUNCHES), _conformed(lines, LINES)
+    launches, lines = completed(_conformed(launches, _LAUNCHES)), _conformed(lines, LINES)
     _require(
         launches.height > 0 and not (launches["name"].has_nulls() or lines["name"].has_nulls()),
         "a kernel has no name",
