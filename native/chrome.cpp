@@ -16,7 +16,7 @@ enum ValueType : uint8_t { INTEGER, REAL, LABEL };
 
 // Decimal microseconds. A double would lose the nanoseconds of a time since the epoch.
 int64_t nanoseconds(std::string_view text) {
-    if (text == "null" || text.empty()) return NO_TIME;
+    if (text.empty()) return NO_TIME;
     const bool negative = text[0] == '-';
     text.remove_prefix(negative);
     size_t length = 0, point = text.npos;
@@ -99,7 +99,9 @@ class Scanner {
             if (key == "args" && cursor_.peek() == '{') {
                 return cursor_.object([&](std::string_view argument_key) { argument(intern(argument_key)); });
             }
+            const bool quoted = cursor_.peek() == '"';
             const std::string_view text = cursor_.value();
+            if (!quoted && text == "null") return;
             if (key == "ph") phase = text.empty() ? 0 : text[0];
             if (key == "name") name = intern(text);
             if (key == "cat") category = intern(text);

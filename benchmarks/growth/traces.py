@@ -11,8 +11,8 @@ from tests.support.libotf2 import CHUNK, UNDEFINED, Archive
 from tests.support.merging import iterations, write_run
 
 
-def _otf2(folder: Path, ranks: int = 1) -> Any:
-    archive: Any = Archive(folder)
+def _otf2(folder: Path, ranks: int = 1) -> Archive:
+    archive = Archive(folder)
     archive.mpi_world(range(ranks))
     archive.call(0, "main", 0, 1)
     return archive

@@ -234,3 +234,8 @@ def test_an_event_without_end_is_refused_in_little_memory(tmp_path):
         file.write('[{"ph": "X", "name": "')
         file.truncate(4 * capped.MEMORY)
     assert "an event or member takes over 256 MiB" in capped.refusal("info", tmp_path / "trace.json")
+
+
+def test_null_is_no_name(read):
+    trace = read([event("X", None, 0, dur=1), event("X", "null", 1, dur=1)])
+    assert [span[1] for span in spans_of(trace)] == ["(unnamed)", "null"]

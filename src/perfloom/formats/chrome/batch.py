@@ -51,7 +51,7 @@ class Batch:
                 row.astype(np.int64) << 32 | column, return_index=True, return_inverse=True
             )
         distinct = zip(*(map(self.text, column[first].tolist()) for column in columns), strict=True)
-        return np.array([function(*texts) for texts in distinct], np.int64)[row]
+        return np.array([function(*texts) for texts in distinct], np.int64).take(row)
 
     def argument_rows(self, rows: Ints) -> Ints:
         return ragged_rows(self.counts, rows)

@@ -75,7 +75,8 @@ class Pcf:
 
 
 def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
-    heading, lines = "", []
+    heading = ""
+    lines: list[str] = []
     for line in map(str.strip, text.split("\n")):
         if line not in ("VALUES", "PRECISION") and _SECTION.fullmatch(line):
             yield heading, lines
