@@ -190,7 +190,8 @@ def _metadata(stream: Stream) -> dict[str, Any]:
             nodes = list(takewhile(lambda node: node not in seen, stream.chain(int(id_))))
             seen.update(nodes)
             entries += [(node.attribute, node.data) for node in nodes]
-        for attribute_id, text in (*entries[::-1], *zip(record.attributes, record.data, strict=True)):
-            attribute = stream.attribute(int(attribute_id))
+        own = zip(map(int, record.attributes), record.data, strict=True)
+        for attribute_id, text in (*entries[::-1], *own):
+            attribute = stream.attribute(attribute_id)
             metadata[attribute.name] = attribute.typed(text)
     return metadata

@@ -121,7 +121,8 @@ def _from_item(item: Item) -> Profile:
     }
     kind: Callable[..., Profile] = Profile
     if tables.keys() >= set(_KERNEL_TABLES):
-        kind = partial(Kernels, **kernel_tables(tables["launches"], tables["lines"]))
+        launches, lines = kernel_tables(tables["launches"], tables["lines"])
+        kind = partial(Kernels, launches=launches, lines=lines)
     return kind(
         tree=CallTree(tables["nodes"].parent, tables["nodes"].frame, tables["frames"]),
         locations=tables["locations"],

@@ -43,7 +43,7 @@ def check_edges(edges: pl.DataFrame) -> None:
     )
 
 
-def kernel_tables(launches: pl.DataFrame, lines: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def kernel_tables(launches: pl.DataFrame, lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A measure that was added since the file was written is null, and one that is unknown is left out."""
     launches, lines = completed(_conformed(launches, _LAUNCHES)), _conformed(lines, LINES)
     _require(
@@ -55,7 +55,7 @@ def kernel_tables(launches: pl.DataFrame, lines: pl.DataFrame) -> dict[str, pl.D
         and not (launches["time"] < 0).any(),
         "a kernel has a negative duration, or no launches",
     )
-    return {"launches": launches, "lines": lines}
+    return launches, lines
 
 
 def _conformed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
