@@ -43,9 +43,6 @@ class MissingMetrics:
         return f"Metrics are missing to check {kernels} for: {', '.join(self.checks)}. To collect them:"
 
 
-Missing = MissingMetrics
-
-
 def lacking(kernel: Kernel | None) -> list[str]:
     """All checks, for a kernel that no report has."""
     if kernel is None:

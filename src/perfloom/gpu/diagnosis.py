@@ -46,10 +46,6 @@ class GpuDiagnosis:
     missing: MissingMetrics | None = None
     warnings: tuple[str, ...] = ()
 
-    @property
-    def run_time(self) -> float | None:
-        return self.run_time_s
-
 
 def diagnose(
     inputs: Input | Iterable[Input], *, sources: Sequence[str | os.PathLike[str]] = ()
@@ -101,9 +97,7 @@ def diagnose_recordings(reports: Sequence[Kernels], trace: Trace | None) -> GpuD
             pl.DataFrame(positions, _POSITION, orient="row")
         ),
         findings=ranked(findings),
-        run_time_s=run.time
-        if run
-        else table.select(pl.when(~pl.col("total_s").has_nulls()).then(pl.col("total_s").sum())).item(),
+        run_time_s=run.time if run else _sum_if_known(table["total_s"]),
         has_timeline=run is not None,
         missing=_missing(own, profiled, vendor),
         warnings=(
@@ -130,6 +124,10 @@ def _measured(
     for row in pl.concat(report.lines for report in reports).iter_rows(named=True):
         lines[renamed.get(row["name"], row["name"])].append(row)
     return launches.with_columns(pl.col("name").replace(renamed)), lines, warnings
+
+
+def _sum_if_known(times: pl.Series) -> float | None:
+    return None if times.has_nulls() else float(times.sum())
 
 
 def _holds(warning: str, launches: pl.DataFrame | None) -> bool:

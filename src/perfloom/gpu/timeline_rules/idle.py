@@ -15,9 +15,8 @@ _ADVICE: dict[tuple[str, ...], str] = {
     "queue, and move this code to the GPU or to another thread.",
     ("api", "latency"): "Launch fewer, larger kernels and copies: fuse them, or replay them as a CUDA or HIP "
     "graph. Synchronise only where the host needs a result.",
-    (
-        "allocation",
-    ): "Allocate once and reuse the buffers, or take them from a pool, as cudaMallocAsync does.",
+    ("allocation",): "Allocate once and reuse the buffers, or take them from a pool, as cudaMallocAsync "
+    "does.",
     ("mpi",): "Launch work that needs no remote data before communicating, and pass device buffers to a "
     "GPU-aware MPI.",
     ("blocked",): "Look for streams that wait for another GPU's events, for other processes on this GPU, and "
