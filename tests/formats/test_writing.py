@@ -186,3 +186,9 @@ def test_convert_never_overwrites_an_input(cli, tmp_path):
 
 def test_convert_names_an_output_that_cannot_be_written(cli, tmp_path):
     assert "cannot be written" in cli("convert", TRACE, "-o", tmp_path / "absent/a.csv").refusal()
+
+
+def test_convert_lists_the_warnings_of_its_input(cli, tmp_path):
+    outcome = cli("convert", EXAMPLES / "imbalance/traces/before", "-o", tmp_path / "a.csv", "--json")
+    (warning,) = outcome.json["warnings"]
+    assert "cut to nest" in warning and warning in outcome.err

@@ -45,11 +45,12 @@ def convert(
         warnings = data.warnings  # a trace is checked for these, so its faults show before any writing
         notes = pf.write(data, output, format=name, metric=metric)
     if isinstance(data, pf.Ensemble):
-        warn_about_runs(data)
+        warnings = tuple(warn_about_runs(data))
     else:
         warn(data.path, warnings)
     for note in notes:
         complain(f"note: {output}: {note}")
     if json:
         kind, runs = type(data).__name__.lower(), len(data) if isinstance(data, pf.Ensemble) else 1
-        print_json({"output": str(output), "format": name, "kind": kind, "runs": runs, "notes": notes})
+        written = {"output": str(output), "format": name, "kind": kind, "runs": runs}
+        print_json({**written, "notes": notes, "warnings": warnings})
