@@ -156,7 +156,7 @@ def _fit_together(arrays: dict[str, Any]) -> bool:
     shapes = {
         name: (it.dtype.str, *it.shape) for name, it in arrays.items() if not name.startswith("network.")
     }
-    wanted = {}
+    wanted: dict[str, tuple[object, ...]] = {}
     if rows := np.size(arrays.get("shifts", ())):
         wanted |= {"keys": ("<u8", rows), "shifts": ("<f8", rows)}
     if 0 < (rows := np.size(arrays.get("residuals", ()))) <= MOST_ROWS:

@@ -28,7 +28,8 @@ class Draft:
             self._firsts.setdefault(key, by_line[line])
 
     def add(self, values: Mapping[str, object]) -> None:
-        self._rows.append(row := [])
+        row: list[str] = []
+        self._rows.append(row)
         self._firsts.setdefault(self._key(values), row)
         self._fill(row, values)
 

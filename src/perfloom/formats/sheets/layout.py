@@ -73,8 +73,7 @@ def layout_of(text: str, form: Form) -> Layout:
             column.append(cells[place])
         lines.append(line)
     if lines and _TOTAL.fullmatch(next(filter(None, (it[-1].strip() for it in columns)), "")):
-        for each in (lines, *columns):
-            each.pop()
+        lines, columns = lines[:-1], [it[:-1] for it in columns]
     named = [pl.Series(headings[at], column, pl.String) for at, column in zip(places, columns, strict=True)]
     return Layout(start, separator, pl.DataFrame(named), pl.Series(lines, dtype=pl.Int64))
 
@@ -135,5 +134,5 @@ def _named_places(line: int, headings: list[str], form: Form) -> list[int]:
         if name and places.setdefault(name, place) != place:
             raise InvalidDataError(f"line {line}: two columns have the name {name[:40]!r}")
     if missing := [name for name in form.needed if name not in places]:
-        raise InvalidDataError(f"line {line}: the header lacks the column {', '.join(missing)}")
+        raise InvalidDataError(f"is no {form.kind}: line {line} lacks the column {', '.join(missing)}")
     return list(places.values())

@@ -30,7 +30,7 @@ class Toolchain:
             raise UsageError("the repeats and the time limit must be more than 0")
 
     def command(self, language: str, *, on_gpu: bool) -> list[str]:
-        given = words(self.compiler) or next(iter(compilers(language)), None)
+        given = words(self.compiler) or next(iter(compilers(language)), list[str]())
         if not given:
             raise MissingDependencyError("measuring needs a compiler: install gcc, or name one with --cc")
         usual = ["-O2"] * (not any(it.startswith("-O") for it in given[1:]))

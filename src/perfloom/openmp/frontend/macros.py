@@ -107,7 +107,7 @@ class Macros:
         for name, definition in self.definitions.items():
             for each in definition.body:
                 users[each].append(name)
-        found, pending = set(), [word]
+        found, pending = set[str](), [word]
         while pending:
             new = set(users.pop(pending.pop(), ())) - found
             found |= new
