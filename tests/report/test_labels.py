@@ -31,6 +31,11 @@ def timeline(tmp_path):
     return write_timeline(tmp_path / "before", 1000)
 
 
+@pytest.fixture
+def labelled_report(tmp_path):
+    return kernels(tmp_path, KERNEL, **{RANGE: '1 "<default domain>:diffuse:none:none:none:none:none:none"'})
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -42,10 +47,14 @@ def test_commands(cli, timeline, command):
     assert SHOWN in cli(*command.split(), timeline).out
 
 
-@pytest.mark.parametrize("command", ["scaling", "trace runs", "compare"])
+@pytest.mark.parametrize("command", ["trace runs", "compare"])
 def test_several_runs(cli, timeline, tmp_path, command):
     larger = write_timeline(tmp_path / "larger", 2000, ranks=4)
     assert SHOWN in cli(*command.split(), timeline, larger, "--json").out
+
+
+def test_scaling_of_kernel_reports(cli, labelled_report):
+    assert SHOWN in cli("scaling", *[labelled_report.path] * 2, "--sizes", "1,2", "--mode", "strong").out
 
 
 def test_a_query(cli, timeline):
@@ -86,11 +95,8 @@ def test_notebook_displays(timeline):
     assert f"{SHOWN}</td>" in pf.diagnose.run(trace)._repr_html_()
 
 
-def test_figures(timeline, tmp_path):
-    trace = pf.read(timeline)
-    report = kernels(
-        tmp_path, KERNEL, **{RANGE: '1 "<default domain>:diffuse:none:none:none:none:none:none"'}
-    )
+def test_figures(timeline, labelled_report):
+    trace, report = pf.read(timeline), labelled_report
     assert SHOWN in plots.flame_graph(trace).data[0].labels
     for figure in (plots.flat_profile(trace), plots.flat_profile(report), plots.ranks_by_functions(trace)):
         assert SHOWN in figure.layout.yaxis.ticktext

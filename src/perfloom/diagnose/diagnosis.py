@@ -81,8 +81,7 @@ def run_all(runs: Iterable[Profile | Trace], metric: str | None = None) -> tuple
         from perfloom.model.ensemble import Ensemble
 
         largest = max(range(len(listed)), key=lambda at: diagnoses[at].info.ranks)
-        labels = dict(kernel_labels(listed[largest]).iter_rows())
-        findings = (*diagnoses[largest].findings, *scaling_findings(Ensemble(listed), metric, labels))
+        findings = (*diagnoses[largest].findings, *scaling_findings(Ensemble(listed), metric))
         diagnoses[largest] = replace(diagnoses[largest], findings=ranked(findings))
     return tuple(diagnoses)
 

@@ -1,7 +1,6 @@
 """Findings that take runs of several sizes: the call paths that lose time as ranks are added."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from perfloom.analysis.limits import ScalingLimits, scaling_limits
@@ -9,7 +8,7 @@ from perfloom.errors import UsageError
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.finding import Finding
 from perfloom.model.units import format_count, format_share, format_value
-from perfloom.names import MPI_PATTERN, STARTUP_PATTERN, labelled_name, short_name
+from perfloom.names import MPI_PATTERN, STARTUP_PATTERN, short_name
 
 _MOST_FINDINGS = 5
 _LEAST_GAIN = 0.02
@@ -43,9 +42,7 @@ _COMPUTATION_ADVICE = {
 }
 
 
-def scaling_findings(
-    ensemble: Ensemble, metric: str | None = None, labels: Mapping[str, str] | None = None
-) -> tuple[Finding, ...]:
+def scaling_findings(ensemble: Ensemble, metric: str | None = None) -> tuple[Finding, ...]:
     """Gains are shares of the largest run. Empty unless one program ran on several rank counts."""
     try:
         limits = scaling_limits(ensemble, metric)
@@ -54,12 +51,12 @@ def scaling_findings(
     rows = limits.rows.sort("lost", descending=True, maintain_order=True)
     worthy = rows.filter((rows["lost"] >= _LEAST_GAIN) | (rows["predicted_lost"] >= _LEAST_PREDICTED))
     return tuple(
-        _finding(limits, row, ensemble.tree.path(row["node"]), (labels or {}).get(row["name"]))
+        _finding(limits, row, ensemble.tree.path(row["node"]))
         for row in worthy.head(_MOST_FINDINGS).to_dicts()
     )
 
 
-def _finding(limits: ScalingLimits, row: dict[str, Any], path: tuple[str, ...], label: str | None) -> Finding:
+def _finding(limits: ScalingLimits, row: dict[str, Any], path: tuple[str, ...]) -> Finding:
     smallest, largest = limits.sizes["size"][0], limits.sizes["size"][-1]
     first, last = (format_value(row[end], limits.unit) for end in ("first", "last"))
     ideal = format_value(row["first"] * smallest / largest, limits.unit) if limits.mode == "strong" else first
@@ -77,7 +74,7 @@ def _finding(limits: ScalingLimits, row: dict[str, Any], path: tuple[str, ...], 
     advice = (text for pattern, text in _ADVICE if re.search(pattern, row["name"]))
     return Finding(
         rule="scaling",
-        title=f"{labelled_name(row['name'], label)} does not scale",
+        title=f"{short_name(row['name'])} does not scale",
         where=" > ".join(map(short_name, shown)),
         evidence=evidence,
         advice=next(advice, _COMPUTATION_ADVICE[limits.mode]),

@@ -71,7 +71,8 @@ def counter_increases(counters: Sequence[Counter], part: Part) -> Iterator[tuple
             rows = order[ends[counter] - counts[counter] : ends[counter]]
             increase, span = samples.value.take(rows), samples.span.take(rows)
             if counters[counter].mode == "total":
-                increase = np.diff(increase, prepend=increase[0])
+                with np.errstate(over="ignore", invalid="ignore"):
+                    increase = np.diff(increase, prepend=increase[0])
             inside = (span >= 0) & np.isfinite(increase)
             yield (counter, span, increase) if inside.all() else (counter, span[inside], increase[inside])
 

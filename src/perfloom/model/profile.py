@@ -90,12 +90,15 @@ class Profile(Recording):
         if name is None:
             return self.default_metric
         wanted = name.name if isinstance(name, Metric) else name
-        found = [metric for metric in self.values if metric.name == wanted]
-        found += [metric for metric in self.values if wanted in metric.aliases]
-        if not found:
+        if wanted not in self._named:
             known = ", ".join(repr(metric.name) for metric in self.values)
             raise UsageError(f"there is no metric {wanted!r}; there are: {known}")
-        return found[0]
+        return self._named[wanted]
+
+    @cached_property
+    def _named(self) -> dict[str, Metric]:
+        aliases = {alias: metric for metric in reversed(self.metrics) for alias in metric.aliases}
+        return aliases | {metric.name: metric for metric in reversed(self.metrics)}
 
     def additive_metric(self, name: str | Metric | None, purpose: str) -> Metric:
         """Like `metric`, for a purpose that adds values up."""
