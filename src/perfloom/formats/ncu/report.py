@@ -51,7 +51,7 @@ def _read(report: Any) -> Kernels:
     launches, values, facts = [], [], {}
     lines: dict[str, list[dict[str, Any]]] = {}
     for launch, action in enumerate(_actions(report)):
-        name = valid_text(action.name(action.NameBase_DEMANGLED))
+        name = valid_text(action.name(action.NameBase_DEMANGLED) or "")
         if not name:
             raise InvalidDataError("it is cut short or damaged")
         major, minor = (

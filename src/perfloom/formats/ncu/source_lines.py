@@ -41,7 +41,7 @@ def weights_by_line(action: Any) -> list[dict[str, Any]]:
             continue
         code = action.sass_by_pc(address) or ""
         weights.update({kind: executed.get(address, 0) for kind, it in _OPCODES.items() if it.search(code)})
-        by_line[valid_text(place.file_name()), place.line()].update(weights)
+        by_line[valid_text(place.file_name() or ""), place.line()].update(weights)
     return [
         {"file": file, "line": line, **{name: float(value) for name, value in weights.items()}}
         for (file, line), weights in by_line.items()

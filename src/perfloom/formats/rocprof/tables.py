@@ -105,7 +105,7 @@ def _numbers(texts: pl.Series, lines: pl.Series) -> pl.Series:
 def _time(table: pl.DataFrame) -> pl.Expr:
     if {"total", "count"} <= set(table.columns):
         return pl.col("total") / pl.col("count") / 1e9
-    known = []
+    known: list[pl.Expr] = []
     if {"start", "end"} <= set(table.columns):
         start, end = table.select(_timestamp("start"), _timestamp("end"))
         if (end < start).all() and (end < start).any():
@@ -147,7 +147,7 @@ def _shape(table: pl.DataFrame) -> dict[str, pl.Expr]:
 
 def _spread(table: pl.DataFrame) -> pl.DataFrame:
     """Each row of a launch repeats its sizes and times. A counter with several rows has one an instance."""
-    key = [name for name in ("process", "dispatch", "name") if name in table.columns]
+    key: list[str] = [name for name in ("process", "dispatch", "name") if name in table.columns]
     run = ["run"] if "run" in table.columns else []
     # rocprof-compute drops the process, and gives a launch the same number in each of its passes.
     key, passes = ([*run, *key], []) if "process" in key else (key, run)
