@@ -41,7 +41,7 @@ def test_each_tool_is_described():
     assert (tool.nodes, tool.max_depth, tool.functions, tool.total) == (7, 4, 6, 100)
     assert (tool.unnamed_share, tool.mpi_calls) == (pytest.approx(0.1), ("MPI_Allreduce",))
     assert tool.hot_path == ("main", "solve")
-    assert [(node.path, node.share) for node in tool.slowest] == [
+    assert [(node.call_path, node.share) for node in tool.slowest] == [
         (("main", "solve"), 0.4),
         (("main", "solve", "MPI_Allreduce", "progress"), 0.3),
     ]

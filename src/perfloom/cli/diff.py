@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from perfloom.model.tree import CallTree
 
 GATE_FAILED = 1
+# Each row has its whole call path, so the document grows by the square of a tree's depth.
+MOST_NAMES_IN_JSON = 2**27
 
 
 def diff(
@@ -73,6 +75,8 @@ def diff(
         if page:
             check_page(page, [Path(run.path) for side in sides for run in side.runs if run.path])
         difference = diff_loaded(*sides, metric=metric, metric_b=metric_b, shares=shares)
+        if json:
+            _check_size(difference)
         if page:
             pf.report.write_diff_page(difference, page)
     failure = None if limit is None else difference.regression(limit)
@@ -102,6 +106,13 @@ def _percentage(text: str) -> float:
     if not 0 <= number < math.inf:
         raise pf.UsageError(f"--fail-above takes a percentage of at least 0, as in 5, not {text!r}")
     return number / 100
+
+
+def _check_size(difference: "Difference") -> None:
+    for side in (difference.a, difference.b):
+        if (names := int(side.tree.depth.sum(dtype="int64")) + len(side.tree)) > MOST_NAMES_IN_JSON:
+            cause = f"its call paths hold {names:,} names, and the limit for --json is {MOST_NAMES_IN_JSON:,}"
+            raise pf.InputError(side.name, cause)
 
 
 def _document(difference: "Difference") -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """A profile in the terms that all tools share: functions under their canonical names, and shares of cost."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from perfloom._native.arrays import Bools, Floats, Indexes
+from perfloom.analysis.gpu_labels import kernel_labels
 from perfloom.analysis.hot import hot_path
 from perfloom.errors import UsageError
 from perfloom.model.arrays import distinct_rows, indexes, look_up
@@ -15,8 +18,9 @@ from perfloom.model.functions import functions_of_nodes
 from perfloom.model.locations import single_location
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.profile import Profile
+from perfloom.model.trace import Trace
 from perfloom.model.tree import CallTree
-from perfloom.names import UNKNOWN_NAME, canonical_name
+from perfloom.names import UNKNOWN_NAME, canonical_name, labelled_name, short_name
 
 MAIN = "main"
 _TAU_MAIN = "taupreload_main"  # the timer that tau_exec puts around it
@@ -35,12 +39,15 @@ class CommonForm:
     stated_edges: pl.DataFrame | None
 
     @classmethod
-    def of(cls, profile: Profile, metric: Metric) -> "CommonForm":
+    def of(cls, profile: Profile, metric: Metric, labelled: Mapping[str, str]) -> "CommonForm":
         cost = profile.exclusive(metric)
         if (cost < 0).any():
             raise UsageError(f"{metric.name!r} has negative values, which cannot be compared as shares")
         names, function = functions_of_nodes(profile.tree)
-        canonical = pl.Series("name", [canonical_name(name) for name in names], pl.String)
+        # A canonical name has no template arguments, and those alone tell apart the kernels of a library.
+        kernels = set(profile.tree.frames.filter(kind=Kind.KERNEL.value)["name"])
+        plain = (short_name(name) if name in kernels else canonical_name(name) for name in names)
+        canonical = pl.Series("name", [labelled.get(name, name) for name in plain], pl.String)
         if MAIN not in canonical:
             canonical = canonical.replace(_TAU_MAIN, MAIN)
         table, distinct = distinct_rows(canonical.to_frame())
@@ -114,6 +121,15 @@ class CommonForm:
     @cached_property
     def _prelude_above(self) -> Indexes:
         return self.tree.nearest(self.is_prelude)
+
+
+def labelled_kernels(inputs: Iterable[Profile | Trace]) -> dict[str, str]:
+    """Kernels' short names with the one NVTX label that any input has, so that tools without it match."""
+    found = defaultdict(set)
+    for data in inputs:
+        for name, label in kernel_labels(data).iter_rows():
+            found[short_name(name)].add(labelled_name(name, label))
+    return {short: names.pop() for short, names in found.items() if len(names) == 1}
 
 
 def edges_among(edges: pl.DataFrame, functions: pl.Series) -> pl.DataFrame:

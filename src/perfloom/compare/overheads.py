@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from perfloom import stats
+from perfloom.compare.common_form import labelled_kernels
 from perfloom.compare.launching import Job
 from perfloom.compare.recipes import Setup, load_recipes, setups_of
 from perfloom.compare.reference import Reference, reference_edges
@@ -101,10 +102,17 @@ def overhead(
     failures = tuple(Failure(trial.name, trial.failure) for trial in trials if trial.failure)
     if not any(trial.setup and trial.runs for trial in trials):
         raise ProgramError("; ".join(dict.fromkeys(failure.cause for failure in failures)))
+    labelled = labelled_kernels(trial.profile for trial in trials if trial.profile)
     examined = [
         [
             examine(
-                each.name, each.profile, metric or each.setup.recipe.metric, edges, slowest, each.size_bytes
+                each.name,
+                each.profile,
+                metric or each.setup.recipe.metric,
+                edges,
+                slowest,
+                each.size_bytes,
+                labelled,
             )
             for each in group
             if each.setup and each.profile

@@ -70,7 +70,7 @@ def reference_edges(reference: Reference) -> pl.DataFrame:
 def _edges(reference: Profile | Trace | Iterable[Edge]) -> pl.DataFrame:
     if isinstance(reference, Profile | Trace):
         profile = as_profile(reference)
-        return CommonForm.of(profile, profile.additive_metric(None, "a reference")).edges
+        return CommonForm.of(profile, profile.additive_metric(None, "a reference"), {}).edges
     pairs = ((canonical_name(caller), canonical_name(callee)) for caller, callee in reference)
     rows = [pair for pair in dict.fromkeys(pairs) if pair[0] != pair[1]]
     return pl.DataFrame(rows, dict.fromkeys(_ENDS, pl.String), orient="row")

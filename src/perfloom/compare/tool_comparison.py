@@ -12,7 +12,7 @@ import polars as pl
 
 from perfloom.compare.agreement import Agreement, agreement
 from perfloom.compare.capture import size_on_disk
-from perfloom.compare.common_form import CommonForm
+from perfloom.compare.common_form import CommonForm, labelled_kernels
 from perfloom.compare.reference import EdgeScore, Reference, reference_edges, score
 from perfloom.errors import InputError, UsageError
 from perfloom.formats.detect import detect_all
@@ -32,8 +32,12 @@ _SIDE_FILES = {"otf2": ("", ".def"), "paraver": (".pcf", ".row")}
 @dataclass(frozen=True)
 class SlowNode:
     name: str
-    path: tuple[str, ...]
+    call_path: tuple[str, ...]
     share: float
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return self.call_path
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,11 @@ class ToolComparison:
         return f"<ToolComparison of {', '.join(tool.name for tool in self.tools)}>"
 
 
+class _Read(NamedTuple):
+    data: Profile | Trace
+    profile: Profile
+
+
 class Examined(NamedTuple):
     tool: Tool
     form: CommonForm
@@ -93,10 +102,14 @@ def tools(
     """
     check_slowest(slowest)
     edges = None if reference is None else reference_edges(reference)
-    profiles = _named_profiles(inputs)
+    read = _named_inputs(inputs)
+    profiles = {name: each.profile for name, each in read.items()}
     if metric is not None and not any(_has(profile, metric) for profile in profiles.values()):
         next(iter(profiles.values())).metric(metric)
-    examined = [examine(name, each, metric, edges, slowest, _size(each)) for name, each in profiles.items()]
+    labelled = labelled_kernels(each.data for each in read.values())
+    examined = [
+        examine(name, each, metric, edges, slowest, _size(each), labelled) for name, each in profiles.items()
+    ]
     return compared([examined], slowest)
 
 
@@ -112,6 +125,7 @@ def examine(
     edges: pl.DataFrame | None,
     slowest: int,
     size_bytes: int | None,
+    labelled: Mapping[str, str],
 ) -> Examined:
     warnings = list(profile.warnings)
     if metric is not None and not _has(profile, metric):
@@ -119,7 +133,7 @@ def examine(
         metric = None
     try:
         found = profile.additive_metric(metric, "a comparison")
-        form = CommonForm.of(profile, found)
+        form = CommonForm.of(profile, found, labelled)
     except UsageError as error:
         raise InputError(name, str(error)) from error
     if not form.share.any():
@@ -149,7 +163,7 @@ def examine(
             SlowNode(form.tree.names[node], form.path(node), float(form.share[node]))
             for node in form.slowest(slowest)
         ),
-        reference=None if edges is None else score(form, edges),
+        reference=None if edges is None else score(form, edges.select(pl.all().replace(dict(labelled)))),
     )
     return Examined(tool, form, tuple(f"{name}: {warning}" for warning in warnings))
 
@@ -194,32 +208,33 @@ def _size(profile: Profile) -> int | None:
     return sum(map(size_on_disk, {path, *(path.with_suffix(suffix) for suffix in suffixes)}))
 
 
-def _named_profiles(inputs: Iterable[Input] | Mapping[str, Input]) -> dict[str, Profile]:
+def _named_inputs(inputs: Iterable[Input] | Mapping[str, Input]) -> dict[str, _Read]:
     if isinstance(inputs, Profile | Trace | str | os.PathLike):
         inputs = [inputs]
     given = inputs.items() if isinstance(inputs, Mapping) else [(None, each) for each in inputs]
-    profiles: dict[str, Profile] = {}
+    named: dict[str, _Read] = {}
     seen: Counter[str] = Counter()
     for key, each in given:
-        found = _profiles(each)
-        for profile in found:
-            name = (key if len(found) == 1 else None) or profile.path or f"profile {len(profiles) + 1}"
+        found = _read(each)
+        for read in found:
+            name = (key if len(found) == 1 else None) or read.profile.path or f"profile {len(named) + 1}"
             seen[name] += 1
-            profiles[f"{name} ({seen[name]})" if seen[name] > 1 else name] = profile
-    if not profiles:
+            named[f"{name} ({seen[name]})" if seen[name] > 1 else name] = read
+    if not named:
         raise UsageError("a comparison needs at least one profile")
-    return profiles
+    return named
 
 
-def _profiles(given: Input) -> list[Profile]:
+def _read(given: Input) -> list[_Read]:
     """A folder with one measurement keeps the path by which it was given."""
     if isinstance(given, Profile | Trace):
-        return [as_profile(given)]
-    profiles = []
+        return [_Read(given, as_profile(given))]
+    read = []
     for found in detect_all(Path(given)):
         if isinstance(found, InputError):
             raise found
-        profiles.append(as_profile(read_found(found)))
-    if len(profiles) > 1:
-        return profiles
-    return [replace(profiles[0], origin=replace(profiles[0].origin, path=os.fspath(given)))]
+        read.append(_Read(data := read_found(found), as_profile(data)))
+    if len(read) > 1:
+        return read
+    data, profile = read[0]
+    return [_Read(data, replace(profile, origin=replace(profile.origin, path=os.fspath(given))))]
