@@ -13,6 +13,7 @@ from perfloom.pgo.bolt.fdata import Records
 from perfloom.pgo.bolt.placement import Placement
 from perfloom.pgo.bolt.reading import read_records
 from perfloom.pgo.carrying import Carried
+from perfloom.pgo.overlap import overlap
 from perfloom.pgo.recording import new_records
 from perfloom.pgo.results import Inspection, Matching
 from perfloom.store import atomic_writer
@@ -64,12 +65,7 @@ def _overlap(records: Records, against: Path, program: Program | None) -> float:
     other = read_records(against, program)
     if other.is_sampled != records.is_sampled:
         raise InputError(against, "cannot be compared: only one of the profiles has branch records")
-    first, second = (
-        _keyed(each, program).group_by("source", "from", "target", "to").agg(pl.col("share").sum())
-        for each in (records, other)
-    )
-    both = first.join(second, on=["source", "from", "target", "to"])
-    return min(float(both.select(pl.min_horizontal("share", "share_right").sum()).item()), 1.0)
+    return overlap(_keyed(records, program), _keyed(other, program))
 
 
 def _keyed(records: Records, program: Program | None) -> pl.DataFrame:
@@ -92,6 +88,6 @@ def _keyed(records: Records, program: Program | None) -> pl.DataFrame:
             "from": offset,
             "target": names.gather(target),
             "to": records.target_offset,
-            "share": records.count / records.count.sum(),
+            "count": records.count,
         }
     )

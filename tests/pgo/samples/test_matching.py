@@ -1,5 +1,6 @@
 """Real clang builds two versions, and the new one's own profile by llvm-profgen is the truth."""
 
+import gzip
 import re
 import subprocess
 
@@ -143,6 +144,8 @@ def test_bad_binaries_are_refused_with_the_cause(cli, old, new, tmp_path):
     vague = new.compile(tmp_path / "vague", "-fno-debug-info-for-profiling", "-gline-tables-only")
     assert "where functions start" in refusal(old.binary, vague)
     assert "stripped: is stripped" in refusal(old.binary, new.compile(tmp_path / "stripped", "-s"))
+    (tmp_path / "packed").write_bytes(gzip.compress(new.binary.read_bytes()))
+    assert "packed: is compressed" in refusal(old.binary, tmp_path / "packed")
     new_source, arm = tmp_path / "other.c", tmp_path / "arm"
     new_source.write_text("int other(int value) { return value + 1; }")
     library = [need_program("clang-19"), "-g", "-nostdlib", "-shared", "-fuse-ld=lld-19", new_source, "-o"]

@@ -12,7 +12,7 @@ from perfloom.formats.source import Source
 # BOLT's own files have 7 levels, or 9 with pseudo-probes.
 DEEPEST_NESTING = 32
 
-_VERSION = re.compile(r"^ *[\"']?profile-version[\"']? *:", re.MULTILINE)
+_VERSION = re.compile(r"^[ \t]*[\"']?profile-version[\"']? *:", re.MULTILINE)
 _START = re.compile(rb"^(?:(?P<marker>--- *$)|[\"']?(?:header|functions)[\"']? *:)", re.MULTILINE)
 _END = re.compile(rb"^\.\.\. *$", re.MULTILINE)
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -101,7 +101,8 @@ def _tree(text: bytes) -> Any:
     stand for one of any size.
     """
     documents: list[Any] = []
-    items, enclosing = documents, []
+    enclosing: list[list[Any]] = []
+    items = documents
     for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
         kind = type(event)
         if kind is yaml.AliasEvent or getattr(event, "tag", None):

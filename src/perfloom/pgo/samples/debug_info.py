@@ -71,6 +71,9 @@ def _unpacked(bits: pl.Expr) -> pl.Expr:
 
 
 def _ask(binary: Path, addresses: Ints) -> str:
+    with binary.open("rb") as stream:
+        if stream.read(4) != b"\x7fELF":
+            raise InputError(binary, f"is compressed, which {_PROGRAM} cannot read; unpack it")
     options = ["--verbose", "--no-demangle", f"--obj={binary.absolute()}"]
     environment = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
     with scratch_file() as questions, scratch_file() as answers:

@@ -7,6 +7,7 @@ import polars as pl
 from perfloom.errors import InputError
 from perfloom.pgo import belonging
 from perfloom.pgo.binary.program import Program
+from perfloom.pgo.overlap import overlap
 from perfloom.pgo.results import Matching, Staleness
 from perfloom.pgo.samples.code import BUILD_ADVICE, Code, profile_names
 from perfloom.pgo.samples.inference import complete
@@ -49,13 +50,7 @@ def inspect_samples(binary: Path, profile: Path) -> Staleness:
 
 def samples_overlap(first: Path, second: Path) -> float:
     """The share of samples that two profiles have in common, by function and site, inlined or not."""
-    a, b = (_shares(read_profile(path)) for path in (first, second))
-    both = a.join(b, ["function", *SITE])
-    return min(float(both.select(pl.min_horizontal("share", "share_right").sum()).item()), 1.0)
-
-
-def _shares(profile: SampleProfile) -> pl.DataFrame:
-    return profile.counts.group_by(FUNCTION, *SITE).agg(share=pl.col("count").sum() / profile.samples)
+    return overlap(*(read_profile(path).counts.select(FUNCTION, *SITE, "count") for path in (first, second)))
 
 
 def _check_belonging(path: Path, profile: SampleProfile, old: Code) -> list[str]:
