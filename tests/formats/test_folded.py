@@ -67,3 +67,9 @@ def test_a_stack_of_depth_100_000(read):
     profile = read("f;" * 99_999 + "g 3\n")
     assert profile.tree.depth.max() == 99_999
     assert pf.analysis.flat_profile(profile).rows() == [("g", 3, 3), ("f", 0, 3)]
+
+
+def test_a_log_of_jobs_is_not_taken_for_stacks(read):
+    with pytest.raises(pf.InputError) as caught:
+        read("; Version: 2.2\n; Computer: a cluster\n1 0 5 60 4\n2 9 5 30 8\n")
+    assert "count" not in caught.value.cause

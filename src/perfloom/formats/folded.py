@@ -42,7 +42,10 @@ def sniff(source: Source) -> bool:
     counted = [len(words) > 1 and _COUNT.fullmatch(words[-1]) is not None for words in lines]
     if not any(counted) or "\0" in source.head_text:
         return False
-    stacks = [index for index, words in enumerate(lines) if counted[index] and ";" in "".join(words)]
+    # A semicolon on its own starts a comment in a log of jobs.
+    stacks = [
+        at for at, words in enumerate(lines) if counted[at] and ";" in "".join(words) and words[0] != ";"
+    ]
     if not stacks:  # bare names, which a table of numbers must not pass for
         return all(counted) and all(len(words) == 2 and not _COUNT.fullmatch(words[0]) for words in lines)
     return sum(counted[stacks[0] :]) * 2 >= len(lines) - stacks[0]

@@ -27,8 +27,6 @@ def json_start(text: str) -> int | None:
 def parse_json(text: bytes, shape: Any = Any) -> Any:
     found = re.search(_START.encode(), text, re.MULTILINE)
     document = memoryview(text)[found.end() if found else 0 :]
-    # A call tree as deep as Python's own default limit takes twice as many levels of JSON.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.DEEPEST_NESTING))
     try:
         return msgspec.json.decode(document, type=shape)
     except msgspec.ValidationError as error:
@@ -39,6 +37,10 @@ def parse_json(text: bytes, shape: Any = Any) -> Any:
         cause = "the file is cut short" if "truncated" in str(error) else str(error)
         raise InvalidDataError(cause) from None
     except RecursionError:
+        # A call tree as deep as Python's own default limit takes twice as many levels of JSON.
+        if sys.getrecursionlimit() < limits.DEEPEST_NESTING:
+            sys.setrecursionlimit(limits.DEEPEST_NESTING)
+            return parse_json(text, shape)
         raise InvalidDataError("its JSON is nested too deeply") from None
 
 
