@@ -172,6 +172,7 @@ def test_halves_split_each_socket_and_keep_a_cores_threads_together(tmp_path):
     [
         b"",
         b"job,partner,solo_s,corun_s",
+        b"job,partner,corun_s\nx,y,2\njob,partner,corun_s\n",
         b"job,partner,solo_s,corun_s\nx,y,1,2\nTotal,,1,2\n",
         b"job\tpartner\tsolo_s\tcorun_s\nx\ty\t1,250\t2,5\n",
         b"\xef\xbb\xbfPartner\tJob\tCorun s\r\n# a remark\r\ny\tx\t2.5\r\n\r\n",

@@ -69,6 +69,10 @@ def test_times_that_are_not_read_do_not_settle_a_mark(file):
     assert colocate.read_pairs(path, timed=False)["solo_s"][0] == 1.25
 
 
+def test_a_last_job_that_is_called_like_a_total_is_kept(file):
+    assert colocate.read_pairs(file("job,partner,corun_s\na,b,1\nSum,a,2\n"))["job"].to_list() == ["a", "Sum"]
+
+
 def test_pairs_may_be_unmeasured_or_impossible(file):
     path = file("job,partner,corun_s\n007,b,0\nb,007,\n")
     assert colocate.read_pairs(path).rows() == [("007", "b", None, math.inf), ("b", "007", None, None)]
@@ -97,6 +101,7 @@ def test_a_queue_takes_what_it_lacks_from_the_jobs(file, tmp_path):
         ("read_jobs", "job,solo_s\na,0\n", "line 2: solo_s must be finite and above 0"),
         ("read_jobs", "job,ipc\na,1\nb,2\nc,l.5\n", "column ipc, line 4: 'l.5' is not a number"),
         ("read_jobs", "job;solo_s\na;1,234\n", "may have a decimal mark or a thousands separator"),
+        pytest.param("read_jobs", "job,counters\na," + "x" * 300, "name too long", id="long path"),
         ("read_pairs", "job,partner,corun_s\na,,1\n", "line 2: partner is blank"),
         ("read_pairs", "job,partner,corun_s\na,b,1,5\n", "line 2: 4 cells under 3 columns"),
         ("read_queue", "job,command\na,./a > log\n", "line 2: the command has >, which needs a shell"),

@@ -5,6 +5,7 @@ disjoint cores, which it does not promise with --oversubscribe.
 """
 
 import math
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -88,7 +89,8 @@ class Requests:
             raise UsageError(f"{job.id} has nothing to run: its queue needs the column command or script")
         if "\0" in "".join((job.id, directory, *queued.command)):
             raise UsageError(f"{job.id} has a NUL character in its name, folder or command")
-        if not Path(directory).is_dir():  # Slurm would run the job in /tmp
+        # Slurm would run the job in /tmp. Path raises if the name is too long.
+        if not os.path.isdir(directory):  # noqa: PTH112
             raise UsageError(f"{job.id} is to run in {directory}, which is no folder")
         if not queued.script:
             try:

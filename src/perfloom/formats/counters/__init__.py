@@ -27,7 +27,7 @@ def read_counters(path: str | os.PathLike[str], run: int | str | None = None) ->
         try:
             found = detect(path)
         except InputError as error:
-            if not path.is_file():
+            if not os.path.isfile(path):  # noqa: PTH113  (Path raises if the name is too long)
                 raise
             if (counters := _printed(path, run)) is None:
                 raise InputError(path, f"has no output of perf stat or LIKWID, and {error.cause}") from None

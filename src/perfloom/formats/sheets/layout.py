@@ -58,12 +58,15 @@ def layout_of(text: str, form: Form) -> Layout:
     line, headings = next(records)
     places = _named_places(line, headings, form)
     columns: list[list[str]] = [[] for _ in places]
-    lines, width = [], places[-1] + 1
+    lines, lead, width = [], headings[: places[0] + 1], places[-1] + 1
     for line, cells in records:
         if not "".join(cells).strip(_RULES) or cells[0].startswith("#"):
             continue
         cells[0] = cells[0].removeprefix("\ufeff")  # as where two files were joined
-        if cells == headings:
+        # The header again, perhaps from before a column was added.
+        if cells[: places[0] + 1] == lead and all(
+            a in ("", b) for a, b in zip(cells, headings, strict=False)
+        ):
             continue
         # A remark may stand under a blank heading, but digits there are the end of a number such as 1,5.
         is_torn = separator == "," and len(cells) > width and cells[width].isdigit()
@@ -72,7 +75,7 @@ def layout_of(text: str, form: Form) -> Layout:
         for column, place in zip(columns, places, strict=True):
             column.append(cells[place])
         lines.append(line)
-    if lines and _TOTAL.fullmatch(next(filter(None, (it[-1].strip() for it in columns)), "")):
+    if lines and _is_total(form, [headings[at] for at in places], [it[-1].strip() for it in columns]):
         lines, columns = lines[:-1], [it[:-1] for it in columns]
     named = [pl.Series(headings[at], column, pl.String) for at, column in zip(places, columns, strict=True)]
     return Layout(start, separator, pl.DataFrame(named), pl.Series(lines, dtype=pl.Int64))
@@ -93,6 +96,13 @@ def records_of(text: str, start: int, separator: str) -> Iterator[tuple[int, lis
             else "a cell starts with a quotation mark, and does not end with one"
         )
         raise InvalidDataError(f"line {line}: {cause}") from None
+
+
+def _is_total(form: Form, headings: list[str], cells: list[str]) -> bool:
+    """A program may be called Sum, but then its row has other names too."""
+    filled = [(name, cell) for name, cell in zip(form.names_of(headings), cells, strict=True) if cell]
+    has_names = any(name in form.texts and re.search(r"[^\W\d]", cell) for name, cell in filled[1:])
+    return bool(filled and not has_names and _TOTAL.fullmatch(filled[0][1]))
 
 
 def plain_heading(heading: str) -> str:
