@@ -109,6 +109,11 @@ def test_a_heading_may_look_like_a_pattern(write):
     assert costs_of(profile, "*") == {"a": 2}
 
 
+def test_only_plain_digits_are_a_peer(write):
+    trace = pf.read_trace(write(HEADER.strip() + ",Attributes\n0,Instant,MpiSend,0,{'receiver': ٣}\n"))
+    assert trace.table("sends")["peer"].to_list() == [None]
+
+
 def test_a_region_left_open_warns(write):
     assert "1 region(s) were never left" in pf.read_trace(write(TABLE.replace(ROWS[3], ""))).warnings[0]
 

@@ -76,7 +76,7 @@ def _attribute(name: str, digits: int = 9) -> pl.Expr:
     """From a dictionary as Python or JSON prints it."""
     return (
         pl.col("attributes")
-        .str.extract(rf"""['"]{name}['"]: *(?:np\.\w+\()?(\d{{1,{digits}}})\b""")
+        .str.extract(rf"""['"]{name}['"]: *(?:np\.\w+\()?([0-9]{{1,{digits}}})\b""")
         .cast(pl.Int64)
     )
 
