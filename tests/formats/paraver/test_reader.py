@@ -1,4 +1,5 @@
 import gzip
+import os
 import pickle
 import re
 
@@ -337,3 +338,9 @@ def test_a_rank_far_out_is_not_padded_up_to(tmp_path):
     (tmp_path / "events.csv").write_text("Timestamp (s),Event Type,Name,Process\n0,Instant,a,2000000000\n")
     with pytest.raises(pf.PerfloomError, match="rank 2,000,000,000"):
         pf.write(pf.read(tmp_path / "events.csv"), tmp_path / "run.prv")
+
+
+def test_a_warning_may_name_a_file_in_latin1(write):
+    path = write(pcf=None)
+    path = path.rename(path.with_name(os.fsdecode(b"r\xe9s.prv")))
+    assert pf.read(path).warnings[0].startswith("rés.pcf is missing")

@@ -17,6 +17,7 @@ from perfloom.model.arrays import indexes
 from perfloom.model.definitions import Communicator, Counter
 from perfloom.model.origin import Origin
 from perfloom.model.trace import Trace
+from perfloom.text import valid_text
 
 _NOT_ABOUT_THE_RUN = ("schemaVersion", "displayTimeUnit", "baseTimeNanoseconds", "traceName", "host_name")
 _LONGEST_FACT = 200
@@ -42,7 +43,7 @@ def read_files(ranks: Mapping[Source, int | None]) -> Trace:
                 tracks += tracks_of(file, store, _rank(file) if ranks[source] is None else ranks[source])
         except InvalidDataError as error:
             raise InputError(source.path, str(error)) from error
-        which = source.path.name if len(ranks) > 1 else "the file"
+        which = valid_text(source.path.name) if len(ranks) > 1 else "the file"
         problems[f"{which} is cut short, and only its start is read"] += not file.complete
         problems += file.problems
         metadata = metadata or _metadata(file.facts)

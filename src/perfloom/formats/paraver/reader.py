@@ -18,6 +18,7 @@ from perfloom.formats.paraver.vocabulary import Role, Vocabulary, is_uncore, nam
 from perfloom.formats.source import Source
 from perfloom.model.origin import Origin
 from perfloom.model.trace import Trace
+from perfloom.text import valid_text
 
 
 def companion_path(trace: Path, suffix: str) -> Path:
@@ -99,7 +100,7 @@ def _warnings(
         cause = f"{pcf_file.path.name} names nothing" if pcf_file else None
         cause = cause or f"{companion_path(source.path, '.pcf').name} is missing"
         yield (
-            f"{cause}, so {len(vocabulary.types):,} event type(s), {len(vocabulary.counters):,} of them "
+            f"{valid_text(cause)}, so {len(vocabulary.types):,} event type(s), {len(vocabulary.counters):,} of them "
             f"counters, and {len(vocabulary.states):,} state(s) have Extrae's standard names or only numbers"
         )
     if topology.undeclared:
