@@ -22,7 +22,7 @@ def read(tmp_path):
 
 
 def numbers(*texts):
-    return parse_numbers(pl.Series(texts), pl.Series(range(1, len(texts) + 1))).tolist()
+    return parse_numbers(pl.Series("^a name.*$", texts), pl.Series(range(1, len(texts) + 1))).tolist()
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def parse_numbers(texts: pl.Series, line_numbers: pl.Series, mark: str | None = 
 
     A null becomes NaN. `line_numbers` serve the messages.
     """
+    texts = texts.rename("")  # Polars takes some names for patterns
     plain = texts.cast(pl.Float64, strict=False)
     if mark == "," or plain.null_count() > texts.null_count():
         bare = texts.str.strip_chars().str.replace("\u2212", "-", literal=True)
