@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -102,6 +103,11 @@ def test_a_model_of_version_1_reads_counters_as_it_did():
     # As predicted when the file was written. Intervals of new jobs are drawn at random.
     assert found["predicted_s"].to_list() == pytest.approx([125.965052, 105.752905, 108.283999])
     assert found["high_s"][2] == pytest.approx(110.880960)
+
+
+def test_a_model_whose_slowdowns_overflow_is_refused(counted):
+    with pytest.raises(pf.UsageError, match="predicts no finite slowdown"):
+        replace(counted, unit=1e5).slowdowns(list(JOBS))
 
 
 def test_a_plan_of_version_1_keeps_every_field(tmp_path):

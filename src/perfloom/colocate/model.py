@@ -10,11 +10,13 @@ import polars as pl
 from perfloom._native.arrays import Bools, Floats, Ints
 from perfloom.colocate import factors
 from perfloom.colocate.features import Scale, scaled
+from perfloom.errors import UsageError
 
 # What is known of a job, from least to most.
 BASES = ("nothing", "counters", "application", "pairs")
 # Half an 80% interval, in standard deviations of a normal distribution and in scales of the noise's t.
 _NORMAL_80, _NOISE_80 = 1.2816, 1.3968
+_LARGEST_LOG = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +122,10 @@ class Model:
             variance += np.square(combined(drawn) - mean)
         variance = np.where(np.isnan(given), variance / len(traits.drawn), 0)
         margin = np.hypot(_NORMAL_80 * np.sqrt(variance), _NOISE_80 * self.draws.noise.mean())
-        ratio = np.where(np.isnan(given), np.exp(self.centre + self.unit * mean), given)
-        return ratio, np.exp(self.unit * margin)
+        logs, margin = self.centre + self.unit * mean, self.unit * margin
+        if not (np.abs(logs) + margin < _LARGEST_LOG).all():
+            raise UsageError("the model is damaged, as it predicts no finite slowdown; train it again")
+        return np.where(np.isnan(given), np.exp(logs), given), np.exp(margin)
 
     def slowdowns(self, names: Sequence[str], jobs: pl.DataFrame | None = None) -> Slowdowns:
         """Of every two of `names`. A pair that was measured has its measured value."""
