@@ -98,9 +98,9 @@ def _warnings(
 ) -> Iterator[str]:
     if not pcf.types and not pcf.states:
         cause = f"{pcf_file.path.name} names nothing" if pcf_file else None
-        cause = cause or f"{companion_path(source.path, '.pcf').name} is missing"
+        cause = valid_text(cause or f"{companion_path(source.path, '.pcf').name} is missing")
         yield (
-            f"{valid_text(cause)}, so {len(vocabulary.types):,} event type(s), {len(vocabulary.counters):,} of them "
+            f"{cause}, so {len(vocabulary.types):,} event type(s), {len(vocabulary.counters):,} of them "
             f"counters, and {len(vocabulary.states):,} state(s) have Extrae's standard names or only numbers"
         )
     if topology.undeclared:
