@@ -167,3 +167,9 @@ def test_the_program_ends_if_its_supervisor_is_killed():
     os.close(reading)
     os.close(writing)
     assert all_end([program])
+
+
+@pytest.mark.parametrize(("folder", "cause"), [("", "is not installed"), ("./", "no such file")])
+def test_a_name_that_is_too_long_is_a_missing_program(folder, cause):
+    with pytest.raises(ProgramError, match=cause):
+        process.find_program(folder + "x" * 300)

@@ -73,11 +73,14 @@ def find_program(name: Word, env: Mapping[str, str] | None = None, cwd: Word | N
     if os.sep not in word:
         if found := shutil.which(word, path=os.pathsep.join(os.get_exec_path(env))):
             return str(Path(found).absolute())
-        hint = f"; for the file in this folder write ./{word}" if Path(cwd or "", word).is_file() else ""
+        # Unlike pathlib, os.path does not raise for a name that is too long or a folder that is closed.
+        is_here = os.path.isfile(Path(cwd or "", word))  # noqa: PTH113
+        hint = f"; for the file in this folder write ./{word}" if is_here else ""
         raise ProgramError(f"{word} is not installed, or not on the PATH{hint}")
     path = Path(cwd or "", word).absolute()
     if not shutil.which(path):
-        raise ProgramError(f"{word}: {'is not an executable file' if path.exists() else 'no such file'}")
+        cause = "is not an executable file" if os.access(path, os.F_OK) else "no such file"
+        raise ProgramError(f"{word}: {cause}")
     return str(path)
 
 

@@ -1,7 +1,6 @@
 """What a small private Slurm cannot show: other kinds of cluster, and the arithmetic."""
 
 import math
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +9,6 @@ from perfloom.colocate.slurm import client, partitions
 from perfloom.colocate.slurm.board import Board
 from perfloom.colocate.slurm.feedback import Run, coruns_of
 from perfloom.colocate.slurm.ledger import Ledger
-from perfloom.colocate.slurm.requests import Requests
 from perfloom.colocate.slurm.scripts import read_script
 from perfloom.errors import InputError, UsageError
 from perfloom.process import ProgramError
@@ -213,10 +211,3 @@ def test_records_that_are_newer_or_damaged_are_refused(tmp_path, old, new, cause
     (tmp_path / "submission.json").write_text(text.replace(old, new))
     with pytest.raises(InputError, match=cause):
         Ledger(tmp_path).setup(load_plan(kept / "plan.json"))
-
-
-def test_a_program_whose_path_is_too_long_is_refused(partition):
-    found, (job,) = partition("IDLE"), load_plan(DATA / "colocation" / "submitted" / "plan.json").jobs
-    job = replace(job, queued=replace(job.queued, command=("./" + "x" * 300,)))
-    with pytest.raises(UsageError, match="too long"):
-        Requests(found, found.alike(), "/", ()).of([job])

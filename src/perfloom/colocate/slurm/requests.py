@@ -97,8 +97,6 @@ class Requests:
                 process.find_program(queued.command[0], cwd=directory)
             except process.ProgramError as error:
                 self.warnings.append(f"{error}, at least on this node")
-            except OSError as error:
-                raise UsageError(f"the program of {job.id} cannot be looked for: {error.strerror}") from None
 
     def _shape(self, job: PlannedJob, own: dict[str, str]) -> list[str]:
         nodes, asked = len(job.nodes), job.queued.nodes
