@@ -132,7 +132,7 @@ class Tally {
 // `settle` gets a node's own value and its children's sum, and returns the value to keep and the value to
 // hand up.
 template <class Settle>
-Cells bottom_up(const In<int32_t>& parent, const Rows& rows, Settle settle) {
+Cells bottom_up(const In<int32_t>& parent, const Rows& rows, size_t most_cells, Settle settle) {
     struct Handed {
         int32_t to, location;
         double value;
@@ -155,6 +155,7 @@ Cells bottom_up(const In<int32_t>& parent, const Rows& rows, Settle settle) {
             cells.add(node, location, kept);
             if (parent(node) >= 0) stack.push_back({parent(node), location, handed_up});
         });
+        require(cells.node.size() <= most_cells, "too many callers lack the values of their callees");
     }
     require(row == 0, "the cells are not in order");
     require(stack.empty(), "the tree is not in pre-order");
@@ -170,10 +171,11 @@ nb::tuple sum_duplicates(In<int32_t> node, In<int32_t> location, In<double> valu
 
 template <std::pair<double, double> (*settle)(double, double)>
 nb::tuple convert(In<int32_t> parent, In<int32_t> node, In<int32_t> location, In<double> value,
-                  size_t locations) {
+                  size_t locations, size_t most_cells) {
     Cells cells = without_gil([&] {
         const Rows rows = checked(node, location, value, parent.size(), locations);
-        return bottom_up(parent, rows, [](double own, double below) { return settle(own, below); });
+        return bottom_up(parent, rows, most_cells,
+                         [](double own, double below) { return settle(own, below); });
     });
     return to_tuple(cells.node, cells.location, cells.value);
 }

@@ -12,6 +12,7 @@ import pytest
 
 import perfloom as pf
 from perfloom.colocate import updates
+from perfloom.colocate.tables import JOBS
 from perfloom.formats import sheets
 from perfloom.openmp.collect.runs import COLUMNS, Runs
 from tests.cli.test_merge import STEPS
@@ -251,7 +252,7 @@ def test_predictions_hold_no_formula():
 
 
 def test_measured_pairs_hold_no_formula(tmp_path):
-    with updates.editing(tmp_path / "pairs.csv", ["job"]) as sheet:
+    with updates.editing(tmp_path / "pairs.csv", JOBS, ["job"]) as sheet:
         sheet.add({"job": FORMULA})
     assert_no_formula((tmp_path / "pairs.csv").read_text())
 

@@ -61,6 +61,7 @@ def test_a_summary_shows_its_imbalance_without_ranks(tmp_path):
         "main": (10.0, 40.0),
         "main;solve": (9.0, 24.0),
         "main;MPI_Wait": (5.0, 16.0),
+        "main;contradiction": (8.0, 0.0),
     }.items():
         file.record(path, dict(zip(names, values, strict=True)))
     (finding,) = findings(pf.read(file.save(tmp_path / "spot.cali", {"jobsize": 4})), "load-imbalance")

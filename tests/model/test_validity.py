@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import perfloom as pf
+from perfloom.model.frames import frame_table
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.validity import check_profile
 from tests.support.builders import TraceBuilder, profile_of
@@ -46,3 +47,11 @@ def test_objects_cannot_be_changed():
         PROFILE.metadata["key"] = 1
     assert dict(PROFILE.with_metadata({"key": 1}).metadata) == {"key": 1}
     assert not PROFILE.metadata
+
+
+def test_inclusive_values_at_the_end_of_a_deep_path_cannot_fill_the_memory():
+    count = 20_000
+    tree, leaf = pf.CallTree.from_stacks([0] * count, [count], frame_table(["recurse"]))
+    at_leaf = Cells.build(np.full(count, leaf[0]), np.arange(count), np.ones(count))
+    with pytest.raises(pf.InvalidDataError, match="too many callers lack the values"):
+        at_leaf.to_exclusive(tree)

@@ -100,9 +100,9 @@ def test_invalid_spans_are_found(start, end, parent):
         lambda: tree.subtree_sums(int32([5]), np.ones(1)),
         lambda: tree.outermost(int32([1]), int32([3]), 2),
         lambda: cells.sum_duplicates(int32([2]), int32([0]), np.ones(1), 2, 1),
-        lambda: cells.to_inclusive(int32([-1]), int32([0]), int32([-1]), np.ones(1), 1),
-        lambda: cells.to_inclusive(int32([-1, 0]), int32([1, 0]), int32([0, 0]), np.ones(2), 1),
-        lambda: cells.to_inclusive(int32([7]), int32([0]), int32([0]), np.ones(1), 1),
+        lambda: cells.to_inclusive(int32([-1]), int32([0]), int32([-1]), np.ones(1), 1, 9),
+        lambda: cells.to_inclusive(int32([-1, 0]), int32([1, 0]), int32([0, 0]), np.ones(2), 1, 9),
+        lambda: cells.to_inclusive(int32([7]), int32([0]), int32([0]), np.ones(1), 1, 9),
         lambda: spans.totals(np.zeros(1, np.int64), np.zeros(1, np.int64), int32([1]), 1),
     ],
 )

@@ -12,9 +12,9 @@ def sum_duplicates(
     node: Indexes, location: Indexes, value: Floats, nodes: int, locations: int, /
 ) -> _Cells: ...
 def to_inclusive(
-    parent: Indexes, node: Indexes, location: Indexes, value: Floats, locations: int, /
+    parent: Indexes, node: Indexes, location: Indexes, value: Floats, locations: int, most_cells: int, /
 ) -> _Cells: ...
 def to_exclusive(
-    parent: Indexes, node: Indexes, location: Indexes, value: Floats, locations: int, /
+    parent: Indexes, node: Indexes, location: Indexes, value: Floats, locations: int, most_cells: int, /
 ) -> _Cells:
     """A node whose children add up to more than its own value gets zero."""

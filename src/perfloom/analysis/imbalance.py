@@ -44,7 +44,7 @@ def find_imbalances(costs: RankCosts) -> list[Imbalance]:
         slowest[peaks.node[::-1]] = peaks.location[::-1]
 
     excess = most - mean
-    uneven = (excess >= _LEAST_SHARE * costs.run_time) & (most >= _LEAST_RATIO * mean) & (excess > 0)
+    uneven = (excess >= _LEAST_SHARE * costs.run_time) & (most >= _LEAST_RATIO * mean) & (mean > 0)
     found = []
     for node in _most_specific(costs, uneven, excess, slowest):
         outliers: tuple[int, ...] = ()

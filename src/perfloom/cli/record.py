@@ -69,7 +69,7 @@ def record(
     from perfloom.report.text import printable
 
     size, memory = (format_value(each, BYTES) for each in (recorded.size_bytes, recorded.peak_bytes))
-    took = format_value(recorded.seconds, SECONDS)
+    took = format_value(recorded.time_s, SECONDS)
     print(printable(f"Recorded {recorded.path} ({size}). The run took {took} and {memory} of memory."))
     metric = ["--metric", recorded.metric] if recorded.metric else []
     reader = ["gpu", "diagnose"] if recorded.format == "ncu-csv" else ["report"]

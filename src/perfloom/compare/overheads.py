@@ -32,7 +32,7 @@ class Overhead:
     mode: str | None
     interval_ms: float | None
     ranks: int | None
-    seconds: float  # the geometric mean of `runs_s`
+    time_s: float  # the geometric mean of `runs_s`
     runs_s: tuple[float, ...]
     overhead: float | None  # 0.1 for 10% slower
     overhead_low: float | None
@@ -201,7 +201,7 @@ def _summary(trial: Trial, bare: Trial) -> Overhead:
         mode=setup.mode if setup else None,
         interval_ms=setup.interval_ms if setup else None,
         ranks=trial.job.ranks,
-        seconds=float(np.exp(np.log(seconds).mean())),
+        time_s=float(np.exp(np.log(seconds).mean())),
         runs_s=tuple(seconds.tolist()),
         overhead=mean,
         overhead_low=low,

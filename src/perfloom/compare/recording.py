@@ -26,7 +26,7 @@ class Recorded:
     tool: str
     mode: str
     interval_ms: float | None
-    seconds: float
+    time_s: float
     peak_bytes: int
     size_bytes: int
     warnings: tuple[str, ...]
@@ -82,7 +82,7 @@ def record(
         tool=setup.tool,
         mode=setup.mode,
         interval_ms=setup.interval_ms,
-        seconds=finished.seconds,
+        time_s=finished.seconds,
         peak_bytes=finished.peak_bytes,
         size_bytes=size,
         warnings=(*profile.warnings, *capture.doubts(profile)),

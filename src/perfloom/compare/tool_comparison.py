@@ -35,10 +35,6 @@ class SlowNode:
     call_path: tuple[str, ...]
     share: float
 
-    @property
-    def path(self) -> tuple[str, ...]:
-        return self.call_path
-
 
 @dataclass(frozen=True)
 class Tool:

@@ -1,5 +1,6 @@
 """What a metric is, and its sparse values."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,6 +11,9 @@ from perfloom._native import cells as scans
 from perfloom._native.arrays import Bools, Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.model.arrays import indexes, within
+
+# Inclusive values at the end of a deep path alone would fill in depth times locations cells.
+_CELLS_ALWAYS_ALLOWED, _LARGEST_GROWTH = 2**22, 64
 from perfloom.model.tree import CallTree
 
 Aggregation: TypeAlias = Literal["sum", "min", "max", "mean"]
@@ -94,11 +98,15 @@ class Cells(NamedTuple):
         return _sums(self.location, self.value, locations)
 
     def to_inclusive(self, tree: CallTree) -> "Cells":
-        return Cells(*scans.to_inclusive(tree.parent, *self, self._location_count()))
+        return Cells(*scans.to_inclusive(tree.parent, *self, self._location_count(), sys.maxsize))
 
     def to_exclusive(self, tree: CallTree) -> "Cells":
         """From inclusive values. A node with no value, or less than its children have, gets zero."""
-        return Cells(*scans.to_exclusive(tree.parent, *self, self._location_count()))
+        most = _CELLS_ALWAYS_ALLOWED + _LARGEST_GROWTH * len(self.node)
+        try:
+            return Cells(*scans.to_exclusive(tree.parent, *self, self._location_count(), most))
+        except ValueError as error:
+            raise InvalidDataError(str(error)) from None
 
     def _location_count(self) -> int:
         return int(self.location.max(initial=0)) + 1

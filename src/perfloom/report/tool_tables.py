@@ -56,7 +56,7 @@ def _costs(measured: Overheads) -> Iterator[TextTable]:
         [
             [
                 run.name,
-                format_seconds(run.seconds),
+                format_seconds(run.time_s),
                 _change(run.overhead),
                 _interval(run),
                 format_value(run.peak_bytes, BYTES),
@@ -106,7 +106,7 @@ def _paths(tools: Sequence[Tool], labels: dict[str, str], longest: int | None) -
     hot = [[labels[tool.name], _path(tool.hot_path, longest)] for tool in tools]
     yield TextTable("Hot paths", ["Tool", "*Call path"], hot)
     slowest = [
-        ["" if place else labels[tool.name], format_share(node.share), _path(node.path, longest)]
+        ["" if place else labels[tool.name], format_share(node.share), _path(node.call_path, longest)]
         for tool in tools
         for place, node in enumerate(tool.slowest)
     ]

@@ -14,8 +14,8 @@ _SPANS = "0 1 5 20 | 10 4 9 30"
 _CALLS = {
     "cells.in_order": ("i4 i4", "0 1 1 3 | 0 0 2 1"),
     "cells.sum_duplicates": ("i4 i4 f8 n n", "1 0 1 1 | 2 0 0 2 | 5 3 2 1 | 4 | 3"),
-    "cells.to_inclusive": ("i4 i4 i4 f8 n", f"-1 0 1 0 | {_CELLS} | 3"),
-    "cells.to_exclusive": ("i4 i4 i4 f8 n", f"-1 0 1 0 | {_CELLS} | 99"),
+    "cells.to_inclusive": ("i4 i4 i4 f8 n n", f"-1 0 1 0 | {_CELLS} | 3 | 99"),
+    "cells.to_exclusive": ("i4 i4 i4 f8 n n", f"-1 0 1 0 | {_CELLS} | 99 | 99"),
     "tree.intern": ("i4 i4", "2 -1 1 1 3 | 7 5 6 6 7"),
     "tree.shape": ("i4", "-1 0 1 0 -1"),
     "tree.subtree_sums": ("i4 f8", "-1 0 1 0 | 1 2 3 4"),
