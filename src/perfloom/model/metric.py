@@ -11,10 +11,10 @@ from perfloom._native import cells as scans
 from perfloom._native.arrays import Bools, Floats, Indexes
 from perfloom.errors import InvalidDataError
 from perfloom.model.arrays import indexes, within
+from perfloom.model.tree import CallTree
 
 # Inclusive values at the end of a deep path alone would fill in depth times locations cells.
 _CELLS_ALWAYS_ALLOWED, _LARGEST_GROWTH = 2**22, 64
-from perfloom.model.tree import CallTree
 
 Aggregation: TypeAlias = Literal["sum", "min", "max", "mean"]
 Scope: TypeAlias = Literal["exclusive", "inclusive"]
