@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -15,7 +15,8 @@ import numpy as np
 
 from perfloom import limits
 from perfloom._native.arrays import UInt8s
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError
+from perfloom.formats.decompressor import TOO_LARGE, PastLimitError, Unpacked, pieces_of
 
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
@@ -25,7 +26,6 @@ _COMPRESSIONS = {
 _SUFFIXES = ("", ".gz", ".xz", ".bz2")
 _HEAD_SIZE = 2**16
 _BLOCK_SIZE = 2**24
-_TOO_LARGE = f"is larger than {limits.LARGEST_FILE >> 30} GiB, the limit for a format that is read whole"
 # The longer marks come first, because UTF-32's starts like UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -79,7 +79,7 @@ class Source:
                 module = importlib.import_module(codec)
                 errors += (module.LZMAError,) if codec == "lzma" else ()
                 with module.open(raw) as stream:
-                    yield cast(BinaryIO, _Unpacked(stream, raw, self.path))
+                    yield cast(BinaryIO, Unpacked(stream, raw, self.path))
         except EOFError:
             raise InputError(self.path, "the compressed data is cut short") from None
         except errors as error:
@@ -116,7 +116,7 @@ class Source:
                 # NumPy asks for huge pages, which halves the time to read a large file.
                 plain = isinstance(stream, io.BufferedReader)
                 return np.fromfile(stream, np.uint8) if plain else np.frombuffer(stream.read(), np.uint8)
-        except _PastLimitError:
+        except PastLimitError:
             raise
         except InputError:
             pieces = []
@@ -139,7 +139,7 @@ class Source:
         )
         held = b""
         with self.open() as stream:
-            for raw in _pieces(stream, size):
+            for raw in pieces_of(stream, size):
                 plain = not self._wide_encoding and raw.isascii() and decoder.getstate() == (b"", 0)
                 block = held + (raw if plain else decoder.decode(raw).encode())
                 # A carriage return may be the first half of a line end.
@@ -150,7 +150,7 @@ class Source:
 
     def _check_size(self) -> None:
         if self.path.stat().st_size > limits.LARGEST_FILE:
-            raise _PastLimitError(self.path, _TOO_LARGE)
+            raise PastLimitError(self.path, TOO_LARGE)
 
     @cached_property
     def _wide_encoding(self) -> str | None:
@@ -173,78 +173,6 @@ class Source:
             raise InputError(
                 self.path, f"the {self._wide_encoding.upper()} text is cut short or damaged"
             ) from None
-
-
-class _PastLimitError(InputError):
-    pass
-
-
-class _Unpacked(io.BufferedIOBase):
-    """A decompressor that stops once it has made far more bytes than it has used."""
-
-    def __init__(self, stream: io.BufferedIOBase, packed: BinaryIO, path: Path) -> None:
-        self._stream, self._packed, self._path = stream, packed, path
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._stream.tell()
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if whence == os.SEEK_CUR:
-            offset += self.tell()
-        # A decompressor seeks by unpacking all that lies between.
-        while whence == os.SEEK_END or offset > self.tell():
-            if not self.read(
-                _BLOCK_SIZE if whence == os.SEEK_END else min(offset - self.tell(), _BLOCK_SIZE)
-            ):
-                break
-        return self._stream.seek(offset + (self.tell() if whence == os.SEEK_END else 0))
-
-    def read1(self, size: int = -1, /) -> bytes:
-        return self._checked(self._stream.read1(size))
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        wanted = limits.LARGEST_FILE + 1 if size is None or size < 0 else size
-        if wanted <= _BLOCK_SIZE:
-            return self._checked(self._stream.read(wanted))
-        whole = io.BytesIO()
-        while piece := self.read(min(wanted - whole.tell(), _BLOCK_SIZE)):
-            whole.write(piece)
-            if whole.tell() > limits.LARGEST_FILE:
-                raise _PastLimitError(self._path, _TOO_LARGE)
-        return whole.getvalue()
-
-    def _checked(self, piece: bytes) -> bytes:
-        try:
-            limits.check_expansion(self._packed.tell(), self.tell())
-        except InvalidDataError as error:
-            raise _PastLimitError(
-                self._path, f"{error}; unpack it yourself if it is what you meant"
-            ) from None
-        return piece
-
-
-def _pieces(stream: BinaryIO, size: int) -> Iterator[bytes]:
-    """Of compressed data that is cut short, all that there is comes before the error."""
-    if not isinstance(stream, _Unpacked):
-        yield from iter(partial(stream.read, size), b"")
-        return
-    piece = io.BytesIO()
-    try:
-        while unpacked := stream.read1(size - piece.tell()):
-            piece.write(unpacked)
-            if piece.tell() == size:
-                yield piece.getvalue()
-                piece = io.BytesIO()
-    except EOFError:
-        yield from filter(None, [piece.getvalue()])
-        raise
-    yield from filter(None, [piece.getvalue()])
 
 
 def _unix_lines(text: bytes) -> bytes:
