@@ -98,7 +98,7 @@ def nsight_csv_ranges(folder: Path, size: int) -> Path:
     return _written(folder, nsight.RANGES + "".join(rows))
 
 
-@case(5000, lambda path: elf.kernel_resources(path.read_bytes()))
+@case(20_000, lambda path: elf.kernel_resources(path.read_bytes()))
 def cubin_kernels(folder: Path, size: int) -> Path:
     return _written(folder, cuda.small_cubin(size))
 

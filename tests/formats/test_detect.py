@@ -3,6 +3,8 @@ import gzip
 import lzma
 import os
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -33,6 +35,12 @@ def test_a_file_reads_the_same_however_it_is_saved_or_named(tmp_path, form):
         assert b"".join(Source(path).blocks(size)).decode() == STACKS
 
 
+def database_with(table):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE {table} (id)")
+        return database.serialize()
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -44,7 +52,7 @@ def test_a_file_reads_the_same_however_it_is_saved_or_named(tmp_path, form):
         (b"1;2 3\n4;5 6\n".replace(b" ", b";"), "no known format"),
         (b"1 2\n3 4\n", "no known format"),
         (b'{"some": "json"}', "no known format"),
-        (b"SQLite format 3\0" + bytes(99) + b"CREATE TABLE rocpd_node", "rocpd convert"),
+        (database_with("rocpd_node"), "rocpd convert"),
         (b"Time (%),Total Time (ns),Instances,Name\n100.0,5,1,axpy\n", "nsys export"),
         (random.Random(0).randbytes(5000), "no known format"),
         *((module.compress(STACKS.encode() * 99)[:-12], "cut short") for module in (gzip, lzma, bz2)),

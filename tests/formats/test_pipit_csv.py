@@ -133,7 +133,7 @@ def test_a_region_left_open_warns(write):
         (TABLE[: TABLE.index("int)")], "cut short"),
         (TABLE.replace(", 3\n", ", -3\n"), "a rank is out of range"),
         (TABLE.replace(", 3\n", ", 2.5\n"), "line 6: a process or thread is no whole number"),
-        (HEADER.strip() + ",x" * 5000 + "\n0" * 5000, "far fewer cells than its 5,004 headings"),
+        (HEADER.strip() + ",x" * 5000 + "\n0" * 5000, "far fewer cells than its header"),
     ],
     ids=lambda text: text[-30:],
 )

@@ -12,6 +12,7 @@ from perfloom.formats.numbers import NUMBER_PATTERN, parse_numbers
 from perfloom.formats.pipit_csv.parts import RowLoader
 from perfloom.formats.source import Source
 from perfloom.formats.threads import Thread, order_threads
+from perfloom.formats.tool_csv import read_cells
 from perfloom.model import units
 from perfloom.model.definitions import Counter
 from perfloom.model.frames import Kind, frame_table
@@ -26,8 +27,6 @@ _EVENT_TYPES = ("enter", "leave", "instant")
 _LOOP_TYPES = ("loop enter", "loop leave")
 _STANDARD = (*_NEEDED, "thread", "attributes")
 _NO_COUNTERS = ("host", "core", "node", "source file line number", "calling context id")
-# A row that is shorter than the header still takes memory for every column.
-_FREE_CELLS, _CELLS_A_BYTE = 2**22, 2
 # What Pipit's analyses and pandas add to the table.
 _DERIVED = re.compile(r"|_.*|.*\.(?:inc|exc)|unnamed: \d+|index|id")
 
@@ -115,18 +114,7 @@ def _cells(text: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]:
     body, separator = text[header.end :], header.separator
     if f'{separator} "' in body:  # Pipit allows spaces before a quoted cell
         body = re.sub(rf'("[^"]*")|([{separator}]) +(?=")', r"\1\2", body)
-    if header.width * body.count("\n") > _FREE_CELLS + _CELLS_A_BYTE * len(body):
-        raise InvalidDataError(f"most of its rows have far fewer cells than its {header.width:,} headings")
-    names = [str(at) for at in range(header.width + 1)]
-    try:
-        table = pl.read_csv(
-            f"{separator.join(names)}\n{body}".encode(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        )
-    except pl.exceptions.PolarsError:
-        raise InvalidDataError("a quoted cell is not closed rightly; the file may be cut short") from None
+    table = read_cells(body.encode(), separator, header.width + 1, cut_long_rows=True)
     table = table.select(pl.all().str.strip_chars().replace("", None))
     kind = pl.col(str(header.headings["event type"])).str.to_lowercase().fill_null("")
     remark = pl.col("0").str.contains("^(?:#|```)").fill_null(False) & ~kind.is_in(_EVENT_TYPES)
@@ -145,7 +133,9 @@ def _cells(text: str, header: _Header) -> tuple[pl.DataFrame, pl.Series]:
     if cells.is_empty():
         raise InvalidDataError("the table has no events")
     hint = f"a cell that holds {separator!r} needs quotes"
-    _refuse(rows[names[-1]].is_not_null(), rows["line"], f"there are more cells than headings; {hint}")
+    _refuse(
+        rows[str(header.width)].is_not_null(), rows["line"], f"there are more cells than headings; {hint}"
+    )
     for heading in _NEEDED:
         hint = "; the file may be cut short" if cells[heading][-1] is None else ""
         _refuse(cells[heading].is_null(), rows["line"], f"the {heading} is missing{hint}")
