@@ -61,7 +61,7 @@ def test_the_outer_of_two_loops_is_taken_unless_the_inner_is_named():
     trace = builder.build()
     assert (iterations(trace).call_path, iterations(trace).rows.height) == (("time_step",), 8)
     named = iterations(trace, "cg_step")
-    assert (named.path, named.rows.height, named.detected) == (("time_step", "cg_step"), inner, False)
+    assert (named.call_path, named.rows.height, named.detected) == (("time_step", "cg_step"), inner, False)
 
 
 def test_the_rows_are_those_of_the_chosen_rank():

@@ -154,6 +154,12 @@ def test_no_findings(runs):
     assert scaling_findings(runs) == ()
 
 
+def test_a_loss_is_found_where_the_models_predict_no_time_at_all():
+    (finding,) = scaling_findings(study(lambda ranks: {"solve": ranks**-0.25 - 0.5}, sizes=(1, 2, 4, 8)))
+    assert finding.figures["predicted"] == 0
+    assert finding.gain == pytest.approx(1 - 0.5 / 8 / (8**-0.25 - 0.5))
+
+
 @pytest.fixture
 def folder(tmp_path):
     for ranks in (2, 4, 8, 16, 32):
@@ -194,7 +200,7 @@ def test_sizes_can_be_given_and_bad_files_skipped(tmp_path, cli):
         (["--by", "cluster"], "16.cali has cluster = 'a'"),
         (["-m", "Max time/rank"], "needs a metric that adds up"),
         (["--fit-up-to", 8], "4 or more values of 'ranks', and there are 3"),
-        (["--at", "nan"], "a size must be a positive number"),
+        (["--at", "nan"], "nan is not a number"),
         (["--sizes", "1,2"], "one number for each path"),
         (["--sizes", "few"], "takes numbers"),
         (["--sizes", "4"], "at least two sizes"),

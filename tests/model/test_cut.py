@@ -135,6 +135,8 @@ def test_ranks_keep_their_numbers_and_only_they_are_read():
         ({"start": -1}, "0 s or later"),
         ({"start": float("nan")}, "0 s or later"),
         ({"start": 5}, "lasts 1.2 µs"),
+        ({"start": 1e300, "end": 1e301}, "lasts 1.2 µs"),
+        ({"start": 1e-7, "end": 1.001e-7}, "before its end"),
         ({"region": "compte"}, "did you mean 'compute'"),
         ({"ranks": [2, 9]}, "no rank 9, only ranks 0-3"),
         ({"locations": [4]}, "from 0 to 3"),
@@ -166,3 +168,7 @@ def test_stretches_behave_as_sets_of_moments(first, second):
     assert one.length == len(moments(first))
     assert moments(zip(*one.shared_with(other), strict=True)) == moments(first) & moments(second)
     assert moments(zip(*one.without(other), strict=True)) == moments(first) - moments(second)
+
+
+def test_an_end_far_beyond_the_trace_keeps_all():
+    assert ring().cut(end=1e300).counts == ring().counts

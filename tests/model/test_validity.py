@@ -8,6 +8,7 @@ from perfloom.model.frames import frame_table
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.validity import check_profile
 from tests.support.builders import TraceBuilder, profile_of
+from tests.support.timelines import ring
 
 PROFILE = profile_of({"main": [1, 2], "main;solve": [3, 4]})
 
@@ -55,3 +56,8 @@ def test_inclusive_values_at_the_end_of_a_deep_path_cannot_fill_the_memory():
     at_leaf = Cells.build(np.full(count, leaf[0]), np.arange(count), np.ones(count))
     with pytest.raises(pf.InvalidDataError, match="too many callers lack the values"):
         at_leaf.to_exclusive(tree)
+
+
+def test_an_unknown_table_is_refused_with_the_known_ones():
+    with pytest.raises(pf.UsageError, match=r"one of 'spans', 'sends', .* not 'messages'"):
+        ring().table("messages")

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from perfloom.analysis.limits import ScalingLimits, scaling_limits
+from perfloom.diagnose.subject import short_path
 from perfloom.errors import UsageError
 from perfloom.model.ensemble import Ensemble
 from perfloom.model.finding import Finding
@@ -14,7 +15,6 @@ _MOST_FINDINGS = 5
 _LEAST_GAIN = 0.02
 # What costs little yet is still worth a finding if it is going to cost this much.
 _LEAST_PREDICTED = 0.1
-_PATH_ENDS_SHOWN = (1, 3)
 
 # The first pattern that the function's name matches gives the advice.
 _ADVICE = (
@@ -64,18 +64,16 @@ def _finding(limits: ScalingLimits, row: dict[str, Any], path: tuple[str, ...]) 
         f"A rank spends {first} here on {format_count(smallest, 'rank')} and {last} on {largest:,}, where "
         f"perfect {limits.mode} scaling would leave {ideal}."
     )
-    if row["predicted"] is not None and row["predicted_lost"] > row["lost"]:
+    if row["predicted_lost"] is not None and row["predicted_lost"] > row["lost"]:
         evidence += (
             f" The model {row['model']} predicts {format_value(row['predicted'], limits.unit)} on "
             f"{limits.at:,.0f} ranks, a loss of {format_share(row['predicted_lost'])} of that run."
         )
-    start, end = _PATH_ENDS_SHOWN
-    shown = (*path[:start], "…", *path[-end:]) if len(path) > start + end + 1 else path
     advice = (text for pattern, text in _ADVICE if re.search(pattern, row["name"]))
     return Finding(
         rule="scaling",
         title=f"{short_name(row['name'])} does not scale",
-        where=" > ".join(map(short_name, shown)),
+        where=short_path(path),
         evidence=evidence,
         advice=next(advice, _COMPUTATION_ADVICE[limits.mode]),
         gain=min(max(row["lost"], 0.0), 1.0),

@@ -112,17 +112,15 @@ class Subject:
         )
 
     def where(self, node: int) -> str:
-        """The call path with its middle left out, and the source line if it is known."""
-        tree, (first, last) = self.costs.tree, _PATH_ENDS_SHOWN
-        path = tree.path(node)
-        shown = (*path[:first], "…", *path[-last:]) if len(path) > first + last + 1 else path
+        """The short call path, and the source line if it is known."""
+        tree = self.costs.tree
         frame = tree.frames.row(int(tree.frame[node]), named=True)
         source = (
             f" ({frame['file'].rpartition('/')[2]}:{frame['line']})"
             if frame["file"] and frame["line"]
             else ""
         )
-        return " > ".join(map(short_name, shown)) + source
+        return short_path(tree.path(node)) + source
 
     def costliest_calls(self, inside: Bools, by_node: Floats | None = None) -> list[tuple[str, float, int]]:
         """For the calls through which the marked subtrees are entered: name, mean cost and costliest node."""
@@ -140,3 +138,10 @@ class Subject:
             for each in np.argsort(-totals, kind="stable")[:3].tolist()
             if totals[each] > 0
         ]
+
+
+def short_path(path: Sequence[str]) -> str:
+    """A call path in short names, with its middle left out."""
+    first, last = _PATH_ENDS_SHOWN
+    shown = (*path[:first], "…", *path[-last:]) if len(path) > first + last + 1 else path
+    return " > ".join(map(short_name, shown))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from perfloom import parallel
 from perfloom._native.arrays import Indexes
 from perfloom.errors import InputError, InvalidDataError, UsageError
 from perfloom.model import trace_tables
+from perfloom.model.conditions import check_choice
 from perfloom.model.definitions import Communicator, Counter
 from perfloom.model.fold import Folded, fold, summarize
 from perfloom.model.origin import Recording
@@ -100,6 +101,7 @@ class Trace(Recording):
 
     def table(self, name: TableName) -> pl.DataFrame:
         """One kind of record from all locations at once, with names in place of indexes."""
+        check_choice("the table", name, get_args(TableName))
         nodes = self._folded.nodes if name == "spans" else ()
         describe = partial(trace_tables.describe, name, self.frames, self.counters, nodes)
         return trace_tables.with_ranks(pl.concat(self.map(describe)), self.locations)

@@ -14,7 +14,7 @@ from perfloom.model.cut.parts import cut_to_region, cut_to_window
 from perfloom.model.definitions import Counter
 from perfloom.model.part import Part
 from perfloom.model.stretches import EARLIEST, LATEST
-from perfloom.model.units import SECONDS, format_ranks, format_value
+from perfloom.model.units import format_ranks, format_seconds
 from perfloom.model.visits import named_frames
 
 if TYPE_CHECKING:
@@ -65,15 +65,13 @@ def _in_window(low: int, high: int, counters: Sequence[Counter], turns: Turns, p
 def _window(trace: "Trace", start: float | None, end: float | None) -> tuple[int, int]:
     first, last = trace.extent
     since, until = start or 0, math.inf if end is None else end
-    if not 0 <= since < until or (
-        end is not None and math.isfinite(end) and round(since * 1e9) == round(end * 1e9)
-    ):
+    if not 0 <= since < until or (until - since < 1 and round(since * 1e9) == round(until * 1e9)):
         raise UsageError(
             f"a cut must start at 0 s or later and before its end, not from {since:g} to {until:g} s"
         )
     if since and since >= trace.duration:
         raise UsageError(
-            f"the trace lasts {format_value(trace.duration, SECONDS)}, so it has nothing from {since:g} s"
+            f"the trace lasts {format_seconds(trace.duration)}, so it has nothing from {since:g} s"
         )
     # What happens at the very end belongs to the last piece.
     high = first + round(min(until, trace.duration) * 1e9)
