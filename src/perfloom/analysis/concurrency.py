@@ -12,7 +12,7 @@ from perfloom.analysis.gpu_names import COMMUNICATES
 from perfloom.analysis.regions import IS_IDLE, frames_where, idle_states, lifetime, visits_to
 from perfloom.errors import UsageError
 from perfloom.model.frames import Kind
-from perfloom.model.locations import LocationKind, rank_column
+from perfloom.model.locations import main_threads, rank_column
 from perfloom.model.part import Part
 from perfloom.model.stretches import Stretches
 from perfloom.model.trace import Trace, require_trace
@@ -71,12 +71,11 @@ def _roles(trace: Trace) -> _Roles:
     name, kernel = pl.col("name"), pl.col("kind") == Kind.KERNEL
     mpi, startup = name.str.contains(MPI_PATTERN), name.str.contains(STARTUP_PATTERN)
     collective = kernel & COMMUNICATES
-    is_main = (pl.col("kind") == LocationKind.THREAD) & (pl.col("thread") == 0)
     return _Roles(
         communicating=frames_where(trace, (mpi & ~startup) | collective),
         kernels=frames_where(trace, kernel & ~collective),
         not_computing=frames_where(trace, mpi | startup | IS_IDLE),
-        main=trace.locations.select(is_main).to_series().to_numpy(),
+        main=main_threads(trace.locations),
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from perfloom._native.arrays import Indexes
 from perfloom.errors import UsageError
 from perfloom.model.arrays import indexes
-from perfloom.model.functions import functions_of_nodes
+from perfloom.model.functions import functions_of_nodes, visits_metric
 from perfloom.model.locations import rank_column
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.profile import Profile
@@ -111,9 +111,8 @@ def _by_rank(
 
 
 def _visits(profile: Profile) -> Cells:
-    for metric in profile.metrics:
-        if metric.additive and {metric.name, *metric.aliases} & {"visits", "calls"}:
-            return _at_functions(profile.tree, profile.values[metric])
+    if metric := visits_metric(profile):
+        return _at_functions(profile.tree, profile.values[metric])
     raise UsageError("the profile does not count calls; that takes instrumentation, not sampling")
 
 

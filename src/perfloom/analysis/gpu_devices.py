@@ -9,7 +9,7 @@ import polars as pl
 
 from perfloom._native.arrays import Ints
 from perfloom.analysis.gpu_activity import Doing, RankActivity, Thread, Work
-from perfloom.model.part import Paths
+from perfloom.model.lookup import frames_down_to
 from perfloom.model.stretches import Stretches
 
 IDLE_CAUSES = ("host", "api", "allocation", "mpi", "latency", "blocked", "unknown", "outside")
@@ -178,11 +178,3 @@ def _places(thread: Thread, times: Stretches) -> pl.DataFrame:
     spelled = pl.Series(paths, dtype=_PLACE_SCHEMA["path"]).extend_constant(None, len(nodes) - len(paths))
     columns = {"path": spelled, "cause": _CAUSE_OF_DOING[thread.doing[nodes]], "idle": exclusive[nodes]}
     return pl.DataFrame(columns, _PLACE_SCHEMA)
-
-
-def frames_down_to(paths: Paths, node: int) -> list[int]:
-    frames = []
-    while node >= 0:
-        frames.append(int(paths.frame[node]))
-        node = int(paths.parent[node])
-    return frames[::-1]

@@ -32,9 +32,7 @@ class GpuTimeline:
     """All that one pass over a trace tells about its GPUs. Times are seconds."""
 
     devices: pl.DataFrame  # as `gpu_breakdown`
-    kernels: (
-        pl.DataFrame
-    )  # `name`, `work`, `launches`, `time`, `waited`, `mean_delay`, `label`; summed over GPUs
+    kernels: pl.DataFrame  # `name`, `work`, `launches`, `time`, `waited`, `mean_delay`, `label`; of all GPUs
     idle_places: pl.DataFrame  # `path` (of frames; null for the many small ones), `cause`, `idle`
     waste: pl.DataFrame  # as `wasted_time`, summed over GPUs
     stragglers: pl.DataFrame | None  # None for one GPU

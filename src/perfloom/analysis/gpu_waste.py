@@ -8,8 +8,8 @@ import polars as pl
 
 from perfloom._native.arrays import Bools
 from perfloom.analysis.gpu_activity import Doing, Thread, Work
-from perfloom.analysis.gpu_devices import LONGEST_LAUNCH_NS, Device, frames_down_to, stretches_of, time_within
-from perfloom.model.lookup import innermost_spans
+from perfloom.analysis.gpu_devices import LONGEST_LAUNCH_NS, Device, stretches_of, time_within
+from perfloom.model.lookup import frames_down_to, innermost_spans
 from perfloom.model.stretches import Stretches
 
 # Below this size, starting a copy takes longer than moving its bytes.

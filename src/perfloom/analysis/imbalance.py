@@ -88,7 +88,6 @@ def _stated_maximum(costs: RankCosts) -> Floats:
             if metric.scope == "inclusive":
                 usable = tree.subtree_sums((costs.activity != COMPUTATION).astype(np.float64)) == 0
                 return np.where(usable, np.nan_to_num(profile.inclusive(metric)), 0)
-            is_leaf = tree.end == np.arange(1, len(tree) + 1)
-            usable = is_leaf & (costs.activity == COMPUTATION)
+            usable = tree.is_leaf & (costs.activity == COMPUTATION)
             return np.where(usable, np.nan_to_num(profile.exclusive(metric)), 0)
     return np.zeros(len(tree))

@@ -12,10 +12,11 @@ from perfloom._native import tree as scans
 from perfloom._native.arrays import Bools, Indexes, Ints
 from perfloom.analysis.regions import frames_where
 from perfloom.analysis.replay.graph import Graph
-from perfloom.model.arrays import distinct_rows, indexes, look_up
+from perfloom.model.arrays import distinct_rows, look_up
 from perfloom.model.frames import OUTSIDE_ANY_REGION, PARTS_OF_FUNCTIONS
 from perfloom.model.locations import LocationKind
-from perfloom.model.part import Part, Spans
+from perfloom.model.lookup import innermost_spans
+from perfloom.model.part import Part
 from perfloom.model.trace import Trace
 
 NOTHING, _OUTSIDE = -1, 0
@@ -132,7 +133,8 @@ class _Slicer:
             edges, detail = np.r_[samples, close], tuple(shown(close[[0, -1]]).tolist())
         time = np.unique(np.r_[first, edges, last])
         charged = scans.nearest_marked(paths.parent, self.is_function[paths.frame] | (paths.parent < 0))
-        function = look_up(self.function[paths.frame[charged]], look_up(spans.node, _innermost(spans, time)))
+        span = innermost_spans(spans, time + 1, before=True)  # in the nanosecond that begins at each time
+        function = look_up(self.function[paths.frame[charged]], look_up(spans.node, span))
         if is_main:
             function[:-1] = np.maximum(function[:-1], _OUTSIDE)
         changes = np.diff(function, prepend=NOTHING - 1) != 0
@@ -143,16 +145,6 @@ class _Slicer:
             return time - self.trace.extent[0]
         time = _on_common_clock(self.graph, part, rank, time) - self.graph.origin
         return np.maximum.accumulate(np.maximum(time, 0))
-
-
-def _innermost(spans: Spans, time: Ints) -> Indexes:
-    span = indexes(np.searchsorted(spans.start, time, "right") - 1)
-    open_ = np.flatnonzero(span >= 0)
-    while open_.size:
-        open_ = open_[spans.end[span[open_]] <= time[open_]]
-        span[open_] = spans.parent[span[open_]]
-        open_ = open_[span[open_] >= 0]
-    return span
 
 
 def _on_common_clock(graph: Graph, part: Part, rank: int | None, time: Ints) -> Ints:

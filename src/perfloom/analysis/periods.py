@@ -12,6 +12,7 @@ from perfloom.analysis.loop_markers import FEWEST_ITERATIONS, detect_loop
 from perfloom.analysis.regions import frames_where, lifetime, require_spans, visits_to
 from perfloom.errors import UsageError
 from perfloom.model.locations import LocationKind
+from perfloom.model.lookup import frames_down_to
 from perfloom.model.part import Part, Spans
 from perfloom.model.stretches import Stretches
 from perfloom.model.trace import Trace
@@ -59,9 +60,8 @@ def iterations(trace: Trace, region: str | None = None, *, rank: int | None = No
         if (begins := find(part)).size:
             rows = _table(part.spans, begins, trace.extent[0])
             share = float(rows["duration"].sum()) * 1e9 / max(lifetime(part).length, 1)
-            return Iterations(
-                its_rank, _path(trace, part, int(begins[0])), region is None, min(share, 1.0), rows
-            )
+            path = trace.frames["name"].gather(frames_down_to(part.paths, int(part.spans.node[begins[0]])))
+            return Iterations(its_rank, tuple(path), region is None, min(share, 1.0), rows)
     where = f"rank {candidates['rank'][0]}"
     if region is not None:
         raise UsageError(f"{where} never enters {region!r}; choose another rank")
@@ -123,11 +123,3 @@ def _end_of_last(spans: Spans, begins: Ints) -> int:
     last, previous = int(begins[-1]), int(begins[max(len(begins) - 2, 0)])
     known = np.isin(spans.node[last : 2 * last - previous], spans.node[previous:last])
     return max(last + int(np.argmin(np.append(known, False))), int(subtree_end[last]))
-
-
-def _path(trace: Trace, part: Part, span: int) -> tuple[str, ...]:
-    frames, node = [], int(part.spans.node[span])
-    while node >= 0:
-        frames.append(int(part.paths.frame[node]))
-        node = int(part.paths.parent[node])
-    return tuple(trace.frames["name"].gather(frames[::-1]))

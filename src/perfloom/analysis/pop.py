@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from perfloom._native.arrays import Bools, Ints
+from perfloom.analysis.regions import frames_where
 from perfloom.analysis.replay.calls import IS_CALL, outermost_calls
 from perfloom.analysis.replay.graph import Durations, Graph, build_graph
 from perfloom.analysis.replay.run import HOW_TO_RECORD, records_communication
@@ -141,7 +142,7 @@ def _startup_warnings(graph: Graph) -> list[str]:
 
 def _useful_by_thread(trace: Trace) -> list[_Useful]:
     """Of all threads where states say when they run, else of the main threads."""
-    is_call = trace.frames.select(IS_CALL.fill_null(False)).to_series().to_numpy()
+    is_call = frames_where(trace, IS_CALL)
     counters = [
         next(
             (

@@ -11,7 +11,7 @@ from perfloom.model.arrays import indexes
 from perfloom.model.columns import MetricColumn, metric_column
 from perfloom.model.conditions import check_choice
 from perfloom.model.functions import functions_of_nodes
-from perfloom.model.locations import LocationKind
+from perfloom.model.locations import LocationKind, rank_column
 from perfloom.model.metric import Cells
 from perfloom.model.profile import Profile
 from perfloom.model.trace import Trace, as_profile
@@ -73,7 +73,7 @@ def _by_rank(profile: Profile, cells: Cells) -> tuple[Indexes, Cells]:
     counted = counted if counted.any() else runs
     if not counted.any():
         raise UsageError("load imbalance needs ranks, and no location belongs to one")
-    rank = profile.locations["rank"].fill_null(-1).to_numpy()
+    rank = rank_column(profile.locations)
     ranks = indexes(np.unique(rank[counted]))
     cells = cells.where(counted[cells.location])
     return ranks, Cells.build(cells.node, np.searchsorted(ranks, rank)[cells.location], cells.value)

@@ -13,14 +13,13 @@ from perfloom.analysis.regions import IS_IDLE, frames_where, idle_states, lifeti
 from perfloom.errors import UsageError
 from perfloom.model.arrays import distinct_rows
 from perfloom.model.frames import OUTSIDE_ANY_REGION, PARTS_OF_FUNCTIONS
-from perfloom.model.locations import LocationKind
+from perfloom.model.locations import LocationKind, main_threads
 from perfloom.model.part import Part
 from perfloom.model.stretches import Stretches
 from perfloom.model.trace import Trace, require_trace
 from perfloom.model.visits import named_frames
 
 _WAITS_IN_MPI = r"(?i)^(?:int )?p?mpi_(?:wait(?:all|any|some)?|m?recv|m?probe|barrier)(?:_f08|_f)?_*(?:$|\W)"
-_IS_THREAD = pl.col("kind") == LocationKind.THREAD
 
 
 def time_profile(trace: Trace, *, bins: int = 50) -> pl.DataFrame:
@@ -35,7 +34,7 @@ def time_profile(trace: Trace, *, bins: int = 50) -> pl.DataFrame:
         pl.DataFrame({"name": [OUTSIDE_ANY_REGION]}).vstack(trace.frames[["name"]])
     )
     is_function = frames_where(trace, ~pl.col("kind").is_in(PARTS_OF_FUNCTIONS))
-    is_main = trace.locations.select(_IS_THREAD & (pl.col("thread") == 0)).to_series().to_numpy()
+    is_main = main_threads(trace.locations)
     totals = np.zeros((names.height, bins))
     measure = partial(_time_by_function, edges, function[1:], is_function, is_main)
     for rows, time in trace.map(measure, "Slicing time"):
@@ -103,7 +102,7 @@ def idle_time(trace: Trace, *, functions: Sequence[str] | None = None) -> pl.Dat
     )
     table = (
         trace.locations.with_columns(**dict(zip(("idle", "mpi_wait", "total"), lengths.T, strict=True)))
-        .filter(_IS_THREAD, pl.col("rank").is_not_null())
+        .filter(pl.col("kind") == LocationKind.THREAD, pl.col("rank").is_not_null())
         .group_by("rank")
         .agg(pl.col("idle", "mpi_wait", "total").sum())
         .filter(pl.col("total") > 0)

@@ -12,8 +12,8 @@ from perfloom._native import spans as scans
 from perfloom._native.arrays import Floats, Indexes
 from perfloom.model import units
 from perfloom.model.definitions import Counter
-from perfloom.model.frames import OUTSIDE_ANY_REGION, Kind, frame_table
-from perfloom.model.locations import LocationKind
+from perfloom.model.frames import OUTSIDE_ANY_REGION, with_placeholders
+from perfloom.model.locations import main_threads
 from perfloom.model.metric import Cells, Metric
 from perfloom.model.origin import Origin
 from perfloom.model.part import Part, Paths
@@ -100,15 +100,11 @@ class Folded:
     @cached_property
     def profile_with_gaps(self) -> Profile:
         profile, tree = self.profile, self.profile.tree
-        is_main = profile.locations.select((pl.col("thread") == 0) & (pl.col("kind") == LocationKind.THREAD))
-        gap = (
-            self.elapsed - profile.values[TIME].by_location(len(self.elapsed))
-        ) * is_main.to_series().to_numpy()
-        located = np.flatnonzero(gap > 1e-9)
+        gap = self.elapsed - profile.values[TIME].by_location(len(self.elapsed))
+        located = np.flatnonzero((gap > 1e-9) & main_threads(profile.locations))
         if not located.size:
             return profile
-        outside = frame_table(pl.DataFrame({"name": [OUTSIDE_ANY_REGION], "kind": [Kind.PLACEHOLDER.value]}))
-        frames = pl.concat([tree.frames, outside], how="diagonal")
+        frames = with_placeholders(tree.frames, OUTSIDE_ANY_REGION)
         grown, node_of = CallTree.build(np.r_[tree.parent, -1], np.r_[tree.frame, len(frames) - 1], frames)
         node, location, value = profile.values[TIME]
         time = Cells.build(
@@ -155,10 +151,7 @@ def fold(
     return Folded(
         profile=profile,
         nodes=nodes,
-        elapsed=np.array(
-            [(summary.extent or (0, 0))[1] - (summary.extent or (0, 0))[0] for summary in summaries]
-        )
-        / 1e9,
+        elapsed=np.array([each.extent[1] - each.extent[0] if each.extent else 0 for each in summaries]) / 1e9,
         extent=(min(first for first, _ in extents), max(last for _, last in extents)),
         counts=counts,
     )

@@ -44,6 +44,12 @@ def frame_table(frames: pl.DataFrame | Sequence[str]) -> pl.DataFrame:
     return table.select(*standard, pl.exclude(FRAME_SCHEMA.names()))
 
 
+def with_placeholders(frames: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """The frames, followed by a placeholder for each name."""
+    added = frame_table(pl.DataFrame({"name": names, "kind": Kind.PLACEHOLDER.value}))
+    return pl.concat([frames, added], how="diagonal")
+
+
 class FrameIndex:
     """Numbers frames as a reader meets them."""
 

@@ -49,8 +49,12 @@ def _edges_of_tree(profile: Profile, metric: Metric) -> pl.DataFrame:
     return table.filter(pairs >= 0)
 
 
+def visits_metric(profile: Profile) -> Metric | None:
+    """The metric that counts calls, if there is one."""
+    counting = (it for it in profile.metrics if it.additive and {it.name, *it.aliases} & {"visits", "calls"})
+    return next(counting, None)
+
+
 def _visits(profile: Profile) -> Floats:
-    for metric in profile.metrics:
-        if metric.additive and {metric.name, *metric.aliases} & {"visits", "calls"}:
-            return profile.exclusive(metric)
-    return np.full(len(profile.tree), np.nan)
+    metric = visits_metric(profile)
+    return profile.exclusive(metric) if metric else np.full(len(profile.tree), np.nan)

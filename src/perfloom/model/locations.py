@@ -54,3 +54,8 @@ def count_ranks(locations: pl.DataFrame) -> int:
 def rank_column(locations: pl.DataFrame) -> np.ndarray[Any, np.dtype[np.int32]]:
     """Each location's rank, or -1."""
     return locations["rank"].fill_null(-1).to_numpy()
+
+
+def main_threads(locations: pl.DataFrame) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    """Whether each location is the first thread of its rank."""
+    return ((locations["kind"] == LocationKind.THREAD.value) & (locations["thread"] == 0)).to_numpy()

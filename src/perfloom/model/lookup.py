@@ -1,10 +1,10 @@
-"""Finds things in a part: the span that is open at a time, and the values of one attribute."""
+"""Finds things in a part: the span that is open at a time, a call path, and the values of one attribute."""
 
 import numpy as np
 
 from perfloom._native.arrays import Bools, Indexes, Ints
 from perfloom.model.arrays import indexes
-from perfloom.model.part import Part, Spans, ValueType
+from perfloom.model.part import Part, Paths, Spans, ValueType
 
 
 def innermost_spans(spans: Spans, time: Ints, *, before: bool = False) -> Indexes:
@@ -29,6 +29,14 @@ def _outermost_ended(spans: Spans, span: Indexes, time: Ints) -> Indexes:
     for leap in reversed(leaps[:-1]):
         span = np.where(has_ended(leap[span]), leap[span], span)
     return span
+
+
+def frames_down_to(paths: Paths, node: int) -> list[int]:
+    frames = []
+    while node >= 0:
+        frames.append(int(paths.frame[node]))
+        node = int(paths.parent[node])
+    return frames[::-1]
 
 
 def attribute_rows(part: Part, name: str, kind: ValueType = ValueType.INTEGER) -> Ints:

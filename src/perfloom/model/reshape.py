@@ -11,7 +11,7 @@ import polars as pl
 
 from perfloom._native.arrays import Bools, Indexes
 from perfloom.model.arrays import indexes, look_up
-from perfloom.model.frames import Kind, frame_table
+from perfloom.model.frames import with_placeholders
 from perfloom.model.metric import Cells, Metric, Scope
 from perfloom.model.tree import CallTree
 
@@ -100,5 +100,4 @@ def _has_cost(profile: Profile, nodes: Bools) -> bool:
 def _with_placeholder(frames: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     if (known := frames["name"].index_of(FILTERED_OUT)) is not None:
         return frames, known
-    placeholder = frame_table(pl.DataFrame({"name": [FILTERED_OUT], "kind": [Kind.PLACEHOLDER.value]}))
-    return pl.concat([frames, placeholder], how="diagonal"), frames.height
+    return with_placeholders(frames, FILTERED_OUT), frames.height

@@ -13,7 +13,7 @@ from perfloom._native import tree as tree_scans
 from perfloom._native.arrays import Bools, Indexes, Ints, UInt8s
 from perfloom.analysis.replay.call_finder import CallFinder
 from perfloom.model.arrays import indexes
-from perfloom.model.frames import OUTSIDE_ANY_REGION, Kind, frame_table
+from perfloom.model.frames import OUTSIDE_ANY_REGION, Kind, with_placeholders
 from perfloom.model.locations import LocationKind, rank_column
 from perfloom.model.part import Messages, Part
 from perfloom.model.trace import Trace
@@ -143,7 +143,7 @@ def extract(trace: Trace) -> tuple[Calls, Records] | None:
     # The native core's `long long` is another type to NumPy, for which `ufunc.at` is fifteen times slower.
     start, end, time = (column.view(np.int64) for column in (start, end, time))
     calls = Calls(
-        tree=_with_placeholders(tree),
+        tree=_with_placeholder_roots(tree),
         location=indexes(locations),
         rank=ranks[locations],
         first=indexes(first),
@@ -218,8 +218,7 @@ def _renumbered(table: Any, first: int) -> Any:
     return table._replace(post=table.post + first, done=np.where(table.done < 0, -1, table.done + first))
 
 
-def _with_placeholders(tree: CallTree) -> CallTree:
-    names = pl.DataFrame({"name": [OUTSIDE_ANY_REGION, NOT_STARTED], "kind": Kind.PLACEHOLDER.value})
-    frames = pl.concat([tree.frames, frame_table(names)], how="diagonal")
+def _with_placeholder_roots(tree: CallTree) -> CallTree:
+    frames = with_placeholders(tree.frames, OUTSIDE_ANY_REGION, NOT_STARTED)
     frame = np.append(tree.frame, [frames.height - 2, frames.height - 1])
     return CallTree(indexes(np.append(tree.parent, [-1, -1])), indexes(frame), frames)

@@ -105,7 +105,7 @@ class Graph:
         idle = calls.tree.matching(pl.col("kind") == Kind.IDLE)[node]
         return (
             *self.notes,
-            f"{units.format_value(self.opaque_time.sum() / 1e9, units.SECONDS)} of all ranks' time is in "
+            f"{units.format_seconds(self.opaque_time.sum() / 1e9)} of all ranks' time is in "
             f"{'idling' if idle else 'calls'} without a known partner (most in {calls.tree.names[node]}), "
             "where waiting cannot be told from transfer",
         )
@@ -165,7 +165,7 @@ class Graph:
         start[calls.first[:-1]] = self.origin
         late, notes = last_start - self.origin, self.notes
         if late > _NOTABLE_SHARE * self.run_time:
-            delay = units.format_value(late / 1e9, units.SECONDS)
+            delay = units.format_seconds(late / 1e9)
             notes += (f"the tracer started the ranks up to {delay} apart; waiting for that is left out",)
         return replace(self, calls=replace(calls, start=start, end=end), notes=notes)
 

@@ -107,7 +107,7 @@ def reconstruct(trace: Trace) -> Run:
 def clock_warnings(clocks: Clocks) -> tuple[str, ...]:
     warnings = []
     if clocks.corrected:
-        offset = units.format_value(float(np.ptp(clocks.correction.offset)) / 1e9, units.SECONDS)
+        offset = units.format_seconds(float(np.ptp(clocks.correction.offset)) / 1e9)
         drift = np.ptp(clocks.correction.rate)
         drifting = f" and drifted by {drift * 1e6:.3g} µs a second" if drift else ""
         warnings.append(f"the ranks' clocks differed by up to {offset}{drifting}, and were corrected")

@@ -50,7 +50,7 @@ def cut(
         raise UsageError("say what to keep, with --start, --end, --region or --ranks")
     with working_on_trace(jobs, scheduler, path):
         from perfloom.formats.writing import choose_format
-        from perfloom.model.units import SECONDS, format_count, format_value
+        from perfloom.model.units import format_count, format_seconds
 
         name, since, until, chosen = choose_format(output, to), _seconds(start), _seconds(end), _ranks(ranks)
         trace = pf.read_trace(path)
@@ -70,7 +70,7 @@ def cut(
 
     sizes = {"rank": piece.ranks, "span": counts["spans"], "message": counts["sends"]}
     held = ", ".join(format_count(count, noun) for noun, count in sizes.items())
-    console().print(plain(f"{output}: {format_value(piece.duration, SECONDS)}, {held}"), soft_wrap=True)
+    console().print(plain(f"{output}: {format_seconds(piece.duration)}, {held}"), soft_wrap=True)
 
 
 def _seconds(text: str | None) -> float | None:
