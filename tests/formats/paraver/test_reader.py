@@ -307,6 +307,17 @@ def test_a_blank_name_in_the_row_file_keeps_its_place(write):
     assert trace.locations["name", "host"].rows() == [(None, "n1"), ("second", "n2")]
 
 
+@pytest.mark.parametrize("heading", ["LEVEL\xa0NODE SIZE\xa02", "LEVEL NODE SIZE 2 hosts"])
+def test_a_heading_of_the_row_file_may_be_untidy(write, heading):
+    trace = pf.read_trace(write(row=f"{heading}\nn1\nn2\n"))
+    assert (trace.locations["host"].to_list(), trace.warnings) == (["n1", "n2"], ())
+
+
+def test_a_row_file_that_names_nothing_gets_a_warning(write):
+    (warning,) = pf.read_trace(write(row="n1\nn2\n")).warnings
+    assert "run.4,b.row has no LEVEL line" in warning
+
+
 def test_openacc_constructs_are_spans(write):
     pcf = "EVENT_TYPE\n0 66000000 OpenACC\nVALUES\n13 acc_ev_compute_construct\n"
     trace = pf.read_trace(write("2:1:1:1:1:5:66000000:13\n2:1:1:1:1:1000:66000000:0\n", pcf=pcf))

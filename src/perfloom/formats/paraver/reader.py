@@ -34,6 +34,9 @@ def read_trace(source: Source) -> Trace:
     topology = Topology(scan.header, scan.pages.keys(), _samplers(scan, pcf), row)
     communicators = Communicators(scan.communicator_lines, topology, pcf)
     types = {type_ for _, type_ in scan.types}
+    warnings = [*scan.warnings()]
+    if row_file and not row:
+        warnings.append(valid_text(f"{row_file.path.name} has no LEVEL line, so it names no thread or host"))
     vocabulary = Vocabulary(pcf, types, scan.pairs)
     return Trace(
         frames=vocabulary.frames,
@@ -53,7 +56,7 @@ def read_trace(source: Source) -> Trace:
         communicators=communicators.definitions,
         origin=Origin(
             metadata=_metadata(scan, vocabulary),
-            warnings=(*scan.warnings(), *_warnings(source, pcf_file, pcf, topology, vocabulary)),
+            warnings=(*warnings, *_warnings(source, pcf_file, pcf, topology, vocabulary)),
         ),
     )
 

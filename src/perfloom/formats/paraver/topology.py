@@ -29,7 +29,7 @@ _THREADS_AND_NODE = re.compile(r"(\d{1,8}):(\d{1,8})")
 _TICKS = {"ns": 1, "us": 1000, "ms": 10**6}
 _STREAM = re.compile(r"(?:CUDA|HIP|OpenCL|GPU)\b.*")
 _KIND_SUFFIX = re.compile(r"(.*) \[(stream|sampler)\]")
-_LEVEL = re.compile(r"^[ \t]*+LEVEL[ \t]+(\w+)[ \t]+SIZE[ \t]+([0-9]{1,9})[ \t]*$", re.MULTILINE)
+_LEVEL = re.compile(r"^[^\S\n]*+LEVEL[^\S\n]+(\w+)[^\S\n]+SIZE[^\S\n]+([0-9]{1,9})\b.*", re.MULTILINE)
 _DEFAULT_NAME = re.compile(r"THREAD \d+\.\d+\.\d+")
 
 
