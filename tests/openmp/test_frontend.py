@@ -187,6 +187,8 @@ def test_flags_come_from_the_compilation_database_and_the_users_win(tmp_path):
         ("nvcc --std=c++17 -isystem=/no/where", ["-std=c++17", "-isystem/no/where"]),
         ("/usr/bin/g++-12 -I", ["-std=gnu++17"]),
         ("g++ -x c", []),
+        ("/usr/bin/ccache distcc g++", ["-std=gnu++17"]),
+        ("cc --include p.h --define-macro=A=1 --std c99", ["-includep.h", "-DA=1", "-std=c99"]),
     ],
 )
 def test_flags_as_the_compilers_take_them(tmp_path, command, flags):
@@ -194,6 +196,18 @@ def test_flags_as_the_compilers_take_them(tmp_path, command, flags):
     entry = {"directory": ".", "file": "k.c", "command": command}
     (tmp_path / "compile_commands.json").write_text(json.dumps([entry]), encoding="utf-16")
     assert Flags().arguments(tmp_path / "k.c") == flags
+
+
+def test_a_missing_folder_of_headers_is_not_looked_for_in_our_working_folder(tmp_path):
+    entry = {"directory": str(tmp_path), "file": "k.c", "command": "cc -Igone"}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
+    assert Flags().arguments(tmp_path / "k.c") == [f"-I{tmp_path / 'gone'}"]
+
+
+def test_a_directive_may_be_spelled_with_underscores():
+    text = "int x;\n#pragma omp declare_target(x)\nvoid f() {\n#pragma omp target_enter_data map(to: x)\n}"
+    found = [(it.construct, it.stands_alone, it.clauses[0].items) for it in parse("k.c", text=text).pragmas]
+    assert found == [(("declare", "target"), True, ("x",)), (("target", "enter", "data"), True, ("x",))]
 
 
 def test_a_response_file_that_names_itself_is_refused(tmp_path):

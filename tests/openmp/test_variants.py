@@ -97,6 +97,7 @@ def test_the_users_directive_asserts_what_cannot_be_proven_and_keeps_its_clauses
         (["for"], "starts elsewhere"),
         (["parallel"], "runs all of it"),
         (["parallel for ordered"], "`ordered`"),
+        (["parallel for default(firstprivate)"], "`default(firstprivate)`"),
     ],
 )
 def test_some_directives_assert_nothing(tmp_path, lines, reason):

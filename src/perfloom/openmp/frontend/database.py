@@ -15,8 +15,19 @@ from perfloom.formats.source import Source, decode_name
 
 LARGEST_RESPONSE_FILE = 2**20
 _MOST_RESPONSE_FILES = 100
-_WITH_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-I")
+_WITH_FOLDER = ("-isystem", "-iquote", "-idirafter", "-I")
+_WITH_PATH = (*_WITH_FOLDER, "-include", "-imacros")
 _WITH_VALUE = ("-D", "-U", "-std=")
+_LONG_NAMES = {
+    "--include-directory": "-I",
+    "--include": "-include",
+    "--imacros": "-imacros",
+    "--define-macro": "-D",
+    "--undefine-macro": "-U",
+    "--std": "-std=",
+    "-std": "-std=",
+}
+_WRAPPERS = ("ccache", "distcc", "sccache")
 # These take a value too, which is no flag whatever it looks like.
 _PASSED_OVER = ("-o", "-MF", "-MT", "-MQ", "-include-pch", "-isystem-after", "-Xlinker", "-Xassembler")
 _PASSED_ON = ("-Xclang", "-Xpreprocessor")
@@ -56,11 +67,13 @@ def _entries(database: Path, *_version: int) -> dict[str, list[_Entry]]:
 def _flags(command: list[str], folder: Path, source: Path) -> list[str]:
     if not command:
         raise ValueError(f"the entry of {source.name} has neither `arguments` nor `command`")
+    compiler = next((name for it in command if (name := Path(it).name) not in _WRAPPERS), "")
     flags, words = [], _unwrapped(command[1:], folder)
     # g++ and its kin take a .c file for C++.
-    is_cpp = source.suffix in (".c", ".h") and bool(re.search(r"\+\+|cxx$|icp[cx]$", Path(command[0]).name))
+    is_cpp = source.suffix in (".c", ".h") and bool(re.search(r"\+\+|cxx$|icp[cx]$", compiler))
     for word in words:
-        word = word.removeprefix("-") if word.startswith("--std=") else word
+        name, _, value = word.partition("=")
+        word = _LONG_NAMES[name] + value if name in _LONG_NAMES else word
         if word in _PASSED_OVER:
             next(words, None)
         elif word in ("-x", "-xc", "-xc++"):
@@ -69,7 +82,9 @@ def _flags(command: list[str], folder: Path, source: Path) -> list[str]:
             value = word[len(flag) :] or next(words, "")
             if flag in _WITH_PATH:
                 value = value.removeprefix("=")  # nvcc's way, and to gcc the root folder
-                value = str(folder / value) if value and os.path.exists(folder / value) else value  # noqa: PTH110
+                # A header that is not in the working folder is looked for in the others.
+                is_placed = flag in _WITH_FOLDER or os.path.exists(folder / value)  # noqa: PTH110
+                value = str(folder / value) if value and is_placed else value
             flags += [flag + value] * bool(value)
     if any("\0" in it for it in flags):
         raise ValueError("a flag has a NUL character")

@@ -72,6 +72,9 @@ def read_pragma(words: Sequence[str], macros: Macros, start: int, end: int, line
     if not words or words[0] != "omp":
         return Pragma(joined(words), start, end, line)
     words = macros.expand(words[1:])
+    # OpenMP 6.0 also spells `target enter data` and its like as one word.
+    at = int(words[:1] in (["begin"], ["end"]))
+    words[at : at + 1] = [part for word in words[at : at + 1] for part in word.split("_") if part]
     construct: list[str] = []
     for word in words:
         is_clause = (word == "ordered" and construct) or construct[-1:] in (["atomic"], ["ordered"])

@@ -71,6 +71,10 @@ def _require_replaceable(loop: Node, own: list[Pragma], unit: Unit) -> None:
             raise Obstacle(
                 f"its directive (line {pragma.line}) has the clause `{strange[0]}`, which no variant keeps"
             )
+        if copied := [it for clause in pragma.named("default") for it in clause.items if it in SHARING]:
+            raise Obstacle(
+                f"its directive (line {pragma.line}) has `default({copied[0]})`, which no variant keeps"
+            )
         if pragma.start >= loop.start:
             raise Obstacle("its directive comes out of the same macro as the loop")
     if other := next(
