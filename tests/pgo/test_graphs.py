@@ -122,3 +122,17 @@ def test_debug_lines_are_the_symbolizers(tmp_path, command):
     assert stacks == [
         [(f["FunctionName"], f["Line"], f["Column"]) for f in each["Symbol"]] for each in answers
     ]
+
+
+def test_a_line_at_the_end_of_a_sequence_does_not_claim_the_next_function(tmp_path):
+    source = tmp_path / "lines.s"
+    source.write_text(
+        '.file 1 "lines.c"\n'
+        '.section .text.sorted.2,"ax"\n.globl main\n.type main,@function\n'
+        "main:\n.loc 1 20\nret\n.size main,1\n"
+        '.section .text.sorted.1,"ax"\n.loc 1 10\nret\n.loc 1 11 view 0\n'
+        '.section .note.GNU-stack,""\n'
+    )
+    program = Program(compiled(tmp_path / "program", [source], "gcc", "-g"))
+    main = next(it.address for it in program.elf.symbols if it.name == "main")
+    assert program.debug_lines.at(np.array([main - 1, main]))[1].tolist() == [10, 20]

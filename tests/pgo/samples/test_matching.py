@@ -11,6 +11,7 @@ import perfloom as pf
 from benchmarks.pgo.branches import share_recovered, taken_branches
 from perfloom.pgo.samples import alignment
 from perfloom.pgo.samples.text import read_profile
+from perfloom.process import ProgramError
 from tests.support import need_program
 
 SHAPES = """
@@ -171,4 +172,13 @@ def test_a_new_binary_without_discriminators_gets_a_warning(old, new, tmp_path):
 def test_a_missing_symbolizer_is_named(match, old, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ImportError, match="llvm-symbolizer"):
+        match(old, old)
+
+
+def test_a_symbolizer_that_hangs_is_stopped(match, old, monkeypatch, tmp_path):
+    (tmp_path / "llvm-symbolizer").write_text(f"#!/bin/sh\nexec {need_program('sleep')} 600\n")
+    (tmp_path / "llvm-symbolizer").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("perfloom.pgo.samples.debug_info._PATIENCE_S", 0.1)
+    with pytest.raises(ProgramError, match="llvm-symbolizer ran past its time limit"):
         match(old, old)

@@ -69,7 +69,10 @@ def _without_discarded(
 ) -> tuple[Ints, Indexes, Indexes]:
     """Linkers move discarded code to address 0, from where a long function reaches into the real code."""
     starts = np.append(True, line < 0)[:-1]
-    kept = (address[starts] >= lowest)[np.cumsum(starts) - 1]
+    sequence = np.cumsum(starts) - 1
+    # A row at the very end of its sequence has no code, and would claim that of the next.
+    is_empty = (line >= 0) & (address == np.append(address[line < 0], -1)[sequence])
+    kept = (address[starts] >= lowest)[sequence] & ~is_empty
     return address[kept], line[kept], column[kept]
 
 

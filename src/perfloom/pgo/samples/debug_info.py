@@ -14,6 +14,7 @@ from perfloom.pgo.samples.profile import LINE_MASK
 from perfloom.scratch import scratch_file
 
 _PROGRAM = "llvm-symbolizer"
+_PATIENCE_S = 3600
 # These would change its output, and have it ask servers for debug information.
 _UNWANTED = ("LLVM_SYMBOLIZER_OPTS", "DEBUGINFOD_URLS")
 _FRAME = (
@@ -79,7 +80,8 @@ def _ask(binary: Path, addresses: Ints) -> str:
     with scratch_file() as questions, scratch_file() as answers:
         questions.write("".join(f"{address:#x}\n" for address in addresses.tolist()).encode())
         questions.seek(0)
-        finished = process.run([_find_program(), *options], env=environment, stdin=questions, stdout=answers)
+        command = [_find_program(), *options]
+        finished = process.run(command, env=environment, stdin=questions, stdout=answers, timeout=_PATIENCE_S)
         finished.check(f"{binary}: {_PROGRAM}")
         answers.seek(0)
         return decode_name(answers.read())
