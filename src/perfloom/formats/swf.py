@@ -24,7 +24,7 @@ _HEADER = re.compile(r"(?mi)^[ \t]*;[ \t]*(?:Version|Computer|MaxJobs|MaxNodes|M
 
 class Workload(NamedTuple):
     jobs: pl.DataFrame  # number, submit_s, run_s, procs, user, executable
-    skipped: int  # jobs that never ran
+    skipped: int  # jobs without a time, a size or an arrival
     nodes: int | None
     procs: int | None
 
