@@ -137,3 +137,17 @@ def test_percentages_of_nothing_are_not_taken_for_time(corpus):
     profile = pf.read(corpus / "profiles/dot/gprof.dot")
     assert (profile.total("time"), profile.default_metric.name) == (0, "calls")
     assert "too short" in profile.warnings[0]
+
+
+def test_comments_after_a_statement_and_names_beyond_ascii(tmp_path):
+    text = 'digraph { a·b [label="main\\n100.00%\\n(100.00%)"] # the root\n}'
+    assert costs_of(read_text(tmp_path, text)) == {"main": 100}
+
+
+def test_samples_are_not_taken_for_calls(tmp_path):
+    (tmp_path / "callgrind").write_text(CALLGRIND)
+    text = gprof2dot(tmp_path, "-f", "callgrind", "-n0", "-e0", "--show-samples", "callgrind")
+    assert sorted(self_costs(read_text(tmp_path, text), "calls").values()) == [1, 2]
+    (tmp_path / "stacks").write_text("main;f 30\nmain 10\n")
+    profile = read_text(tmp_path, gprof2dot(tmp_path, "-f", "collapse", "--show-samples", "stacks"))
+    assert [metric.name for metric in profile.metrics] == ["time"]

@@ -1,7 +1,9 @@
 import pytest
 
 import perfloom as pf
-from tests.support.builders import costs_of
+from perfloom.formats import folded
+from tests.support.builders import costs_of, profile_of
+from tests.support.call_graphs import round_trip
 
 
 @pytest.fixture
@@ -73,3 +75,10 @@ def test_a_log_of_jobs_is_not_taken_for_stacks(read):
     with pytest.raises(pf.InputError) as caught:
         read("; Version: 2.2\n; Computer: a cluster\n1 0 5 60 4\n2 9 5 30 8\n")
     assert "count" not in caught.value.cause
+
+
+def test_a_name_that_ends_in_a_number_is_not_written_as_a_differential(tmp_path):
+    costs = {"step 1": 5, "step 2": 7}
+    again = round_trip(tmp_path, folded, profile_of({name: [cost] for name, cost in costs.items()}))
+    assert (tmp_path / "written").read_text() == "step 1; 5\nstep 2; 7\n"
+    assert costs_of(again) == costs

@@ -86,3 +86,14 @@ def test_translated_headings_and_decimal_commas(tmp_path, part):
 def test_long_runs_of_blanks_are_matched_in_one_pass(tmp_path):
     (tmp_path / "long").write_text(GPROF.replace("odd <cycle 1> [5]\n-", "f" + " " * 1_000_000 + "x\n-"))
     assert "is not a line of the call graph" in capped.refusal("top", tmp_path / "long")
+
+
+def test_a_callee_that_was_never_called_needs_no_entry(tmp_path):
+    main = "main [1]\n"
+    static = GPROF.replace(main, main + "                0.00    0.00       0/0           unused [9]\n", 1)
+    assert costs_of(read_text(tmp_path, static)) == costs_of(read_text(tmp_path, GPROF))
+
+
+def test_an_index_that_is_wider_than_its_column(tmp_path):
+    wide = GPROF.replace("\n[4]   ", "\n[12345").replace("[4]", "[123456]")
+    assert costs_of(read_text(tmp_path, wide)) == costs_of(read_text(tmp_path, GPROF))

@@ -181,3 +181,31 @@ def test_the_length_of_a_sample_and_the_number_of_events_are_limited(tmp_path, m
     assert "2 events" in refusal(tmp_path, PERF_SCRIPT)
     monkeypatch.setattr(limits, "LONGEST_RECORD", 1000)
     assert "a sample is longer" in refusal(tmp_path, PERF_SCRIPT + "app 1 18.000000: e:\n" + "\t12 f\n" * 200)
+
+
+SAMPLE_START = "app  5219  6924.477795:    2500000 cpu-clock:u: "
+DETAILS = [
+    " ABI:2    AX:0x3990c    BX:0x7ffd60775a98 ",
+    " 0x401141/0x401130/P/-/-/0  0x401172/0x401129/M/-/-/12 ",
+    " leaf+0x18/leaf+0x7/P/-/-/3/COND/- ",
+    " ilen: 2 insn: 75 e5",
+]
+
+
+@pytest.mark.parametrize("details", DETAILS)
+def test_what_follows_a_symbol_is_not_part_of_it(tmp_path, details):
+    profile = read_text(tmp_path, f"{SAMPLE_START} {0x401141:16x} leaf+0x18{details}\n")
+    assert costs_of(profile, "samples") == {"leaf": 1}
+
+
+@pytest.mark.parametrize("details", [*DETAILS, f"{0x1A2B3C40:16x}", f"{0:16x} 4K 2M", " N/A"])
+def test_what_follows_a_call_chain_is_not_part_of_it(tmp_path, details):
+    sample = f"{SAMPLE_START}\n\t{0x1141:16x} leaf (/app)\n\t{0x1172:16x} main (/app)\n{details}\n"
+    profile = read_text(tmp_path, 2 * sample)
+    assert (costs_of(profile, "samples"), profile.warnings) == ({"main": 0, "main;leaf": 2}, ())
+
+
+def test_the_instructions_of_a_branch_stack_are_not_frames(tmp_path):
+    listing = f"\tleaf+7:\n\t{0x401130:016x}\tadd $1, %eax\n\t{0x401133:016x}\tjnz 0x401130\t# PRED\n"
+    profile = read_text(tmp_path, f"{SAMPLE_START} {0x401141:16x} leaf (/app)\n{listing}\n")
+    assert costs_of(profile, "samples") == {"leaf": 1}

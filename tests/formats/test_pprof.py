@@ -182,3 +182,18 @@ def test_what_a_small_file_stands_for_is_limited(tmp_path):
     )
     (tmp_path / "inlined").write_bytes(small_pprof() + inlined)
     assert "500 times its size" in capped.refusal("top", tmp_path / "inlined")
+
+
+def test_an_unset_default_is_the_last_type_and_a_negative_line_is_unknown(tmp_path):
+    (tmp_path / "small").write_bytes(
+        message(
+            (1, message((1, 0), (2, 1))),
+            (1, message((1, 2), (2, 1))),
+            (2, message((1, 1), (2, 3), (2, 40))),
+            (4, message((1, 1), (4, message((1, 1))))),
+            (5, message((1, 1), (2, 3), (5, -1))),
+            *((6, text) for text in (b"", b"count", b"events", b"main")),
+        )
+    )
+    profile = pf.read(tmp_path / "small")
+    assert (costs_of(profile), profile.tree.frames["line"].to_list()) == ({"main": 40}, [None])

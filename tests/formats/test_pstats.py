@@ -111,3 +111,14 @@ def test_references_to_a_long_name_are_limited(tmp_path):
     name = "f" * 100_000
     statistics = {("a.py", line, name): (1, 1, 1.0, 1.0, {}) for line in range(3000)}
     assert "500 times its size" in refusal(tmp_path, marshal.dumps(statistics))
+
+
+def test_a_path_that_is_not_utf_8(tmp_path):
+    path = b"caf\xe9.py".decode(errors="surrogateescape")
+    (tmp_path / "stats").write_bytes(marshal.dumps({(path, 1, "f"): (1, 1, 0.5, 0.5, {})}))
+    assert pf.read(tmp_path / "stats").tree.frames["file"].to_list() == ["café.py"]
+
+
+def test_the_sampling_profilers_file_is_not_called_damaged(tmp_path):
+    stats = {("a.py", 1, "f"): (5, 5, 0.5, 0.5, {}), ("__sampled__",): True}
+    assert "sampling profiler" in refusal(tmp_path, marshal.dumps(stats))

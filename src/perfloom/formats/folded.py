@@ -127,13 +127,15 @@ def write(profile: Profile, stream: BinaryIO, metric: str | None = None) -> list
     given = tree.frames["name"]
     names = given.str.replace_all(";", ":").str.replace_all(r"[\r\n]", " ").str.replace(r"^\s*$", "(unnamed)")
     words = [name.encode() + b";" for name in names]
+    # flamegraph.pl takes a number at the end of a stack for a second count, unless a semicolon follows it.
+    closed = names.str.contains(r"\s[\d.]+$").to_list()
     stack, ends = bytearray(), [0]
     for frame, depth, count in zip(tree.frame.tolist(), tree.depth.tolist(), counts.tolist(), strict=True):
         del stack[ends[depth] :], ends[depth + 1 :]
         stack += words[frame]
         ends.append(len(stack))
         if count:
-            stream.write(stack[:-1] + b" %d\n" % count)
+            stream.write((stack if closed[frame] else stack[:-1]) + b" %d\n" % count)
 
     notes = []
     if factor > 1:

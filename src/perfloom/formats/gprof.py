@@ -33,9 +33,10 @@ _DIMENSION = re.compile(r"^Each sample counts as \S+ (.+)\.", re.MULTILINE)
 # Functions that are not listed have their index in parentheses.
 _INDEX = r"[\[(](?P<index>\d+)[\])]"
 _CYCLE = re.compile(r"(?<=\S)\s++<(?:[^\W\d]++(?: [^\W\d]++)? \d++|\d++\. \w++)>$")
+# The first index is cut to six columns.
 _PRIMARY = re.compile(
-    rf"\[(?P<index>\d{{1,9}})\]?\s*+{_NUMBER}\s++(?P<own>{_NUMBER})\s++{_NUMBER}"
-    rf"\s++(?:(?P<calls>\d++)?(?:\+(?P<recursive>\d++))?\s++)?{_NAME}\s++\[(?P=index)\]"
+    rf"\[(?P<cut>\d{{1,9}})\]?\s*+{_NUMBER}\s++(?P<own>{_NUMBER})\s++{_NUMBER}"
+    rf"\s++(?:(?P<calls>\d++)?(?:\+(?P<recursive>\d++))?\s++)?{_NAME}\s++\[(?P<index>(?P=cut)\d*+)\]"
 )
 _ARC = re.compile(
     rf"(?:(?P<own>{_NUMBER})\s++(?P<below>{_NUMBER})\s++)?(?P<calls>\d++)(?:[/+]\d++)?\s++{_NAME}"
@@ -103,10 +104,11 @@ def read(source: Source) -> Profile:
 
 
 def _check_whole(graph: dict[str, _Function], *, ends_the_file: bool) -> None:
-    """Every callee has an entry. A caller may have none, so that counts only if the file ends abruptly."""
+    """What was called has an entry. A caller may have none, so that counts only if the file ends abruptly."""
     for function in graph.values():
         for arc in function.callees + (function.callers if ends_the_file else ()):
-            if arc["index"] and arc[0].endswith("]") and arc["index"] not in graph:
+            called = float(arc["calls"]) > 0  # gprof -c adds the calls that were never made
+            if called and arc["index"] and arc[0].endswith("]") and arc["index"] not in graph:
                 raise InvalidDataError(
                     f"the call graph has no entry for {arc['name'][:60]!r}; the file may be cut short"
                 )

@@ -47,6 +47,8 @@ def read_labels(graph: Graph) -> Profile:
     caller = np.array([row[edge[0]] for edge in graph.edges], np.int32)
     callee = np.array([row[edge[1]] for edge in graph.edges], np.int32)
     cost, _, edge_calls = np.array([_label(edge[2])[1:] for edge in graph.edges]).reshape(-1, 3).T
+    if graph.edges and np.isnan(edge_calls).all():  # nothing counted calls, so those are samples
+        calls = np.full_like(calls, np.nan)
 
     def excess(whole: Floats, end: Indexes) -> Floats:
         """What the edges at this end of a node leave unexplained, beyond rounding."""
@@ -85,7 +87,9 @@ def _label(attributes: Attributes) -> _Label:
     figures = dict.fromkeys(("total", "own", "calls"), np.nan)
     while lines and (figure := _FIGURE.fullmatch(lines[-1])):
         if figure.lastgroup:
-            figures[figure.lastgroup] = float(figure[figure.lastgroup])
+            # With --show-samples, the samples come before the calls and look the same.
+            if np.isnan(figures[figure.lastgroup]):
+                figures[figure.lastgroup] = float(figure[figure.lastgroup])
         elif len(lines) == 1:  # a name that is a number
             break
         lines.pop()

@@ -18,8 +18,8 @@ START = re.compile(
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _TOKEN = re.compile(
-    rf"(?:\s|//[^\n]*|(?<=\n)#[^\n]*|/\*.*?(?:\*/|\Z))*+"
-    rf"(?:(?P<quoted>{_QUOTED}(?:\s*\+\s*{_QUOTED})*)|(?P<mark>->|[][{{}}=;,:])|(?P<word>-?[\w.]+)|(?P<bad>.|\Z))",
+    rf"(?:\s|//[^\n]*|#[^\n]*|/\*.*?(?:\*/|\Z))*+"
+    rf"(?:(?P<quoted>{_QUOTED}(?:\s*\+\s*{_QUOTED})*)|(?P<mark>->|[][{{}}=;,:])|(?P<word>-?[\w.\x80-\U0010ffff]+)|(?P<bad>.|\Z))",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-f]{4}|.)", re.DOTALL)

@@ -40,6 +40,10 @@ _SYMBOL = re.compile(r" ([0-9a-f]{3,16}) [^\s\d]")
 _PRECISE_TIME = re.compile(r"\.\d{6}(?:\d{3})?:")
 _LINES_SNIFFED = 500
 _OFFSET = re.compile(r"\+0x[0-9a-f]+$")
+# Registers, a branch stack or an instruction. They follow the symbol, and only a module would mark its end.
+_DETAILS = r" (?:ABI:\d|ilen: |insn: |\S*/[MP-]N?/[X-]/[A-]/\d)"
+# After a call chain they fill the blank line, and so do a physical address and the sizes of pages.
+_AFTER_CHAIN = re.compile(rf"{_DETAILS}|(?:{_ADDRESS}|(?= ))(?: (?:\d++[BKMG]|N/A)){{0,2}}$")
 
 
 class Anchor(IntEnum):
@@ -115,6 +119,8 @@ def classify(line: str, anchor: Anchor) -> tuple[Line, Header]:
         return Line.IGNORED, Header()
     if header := parse_header(line, anchor):
         return Line.HEADER, header
+    if _AFTER_CHAIN.match(line):
+        return Line.IGNORED, Header()
     frame = _FRAME.fullmatch(line)
     if frame and (frame["path"] or line.startswith("   ")) and anchor != Anchor.NOTHING:
         return Line.FRAME, Header()
@@ -171,7 +177,11 @@ def _period(line: str, start: int, end: int) -> Field:
 
 def without_addresses(frames: pl.Series) -> pl.Series:
     """Makes all the lines of one function equal, so that it is parsed once."""
-    return frames.str.replace(r"^\s*[0-9a-f]{1,16}\s", "0 ").str.replace(r"\+0x[0-9a-f]+(?: |$)", " ")
+    return (
+        frames.str.replace(rf"^\t[0-9a-f]{{16}}\t.*|{_DETAILS}.*", "")  # the former is a line of brstackinsn
+        .str.replace(r"^\s*[0-9a-f]{1,16}\s", "0 ")
+        .str.replace(r"\+0x[0-9a-f]+(?: |$)", " ")
+    )
 
 
 def parse_frame(line: str) -> tuple[str | None, str | None] | None:

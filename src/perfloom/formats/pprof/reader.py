@@ -160,7 +160,8 @@ def _frames_of_places(
         name, system_name, file, line = described[row]
         text_size += len(name or system_name) + len(file) + len(modules[place] or "")
         if name := name or system_name:
-            found[place].append(frames.add(name, Kind.FUNCTION, file or None, line or None, modules[place]))
+            known = line if line > 0 else None
+            found[place].append(frames.add(name, Kind.FUNCTION, file or None, known, modules[place]))
     limits.check_expansion(len(top.data), text_size)
     found = [each or [add_unknown(frames, module)] for each, module in zip(found, modules, strict=True)]
     flat = np.array([frame for each in found for frame in each], np.int32)
@@ -176,7 +177,7 @@ def _values(top: Messages, samples: Messages, strings: _Strings) -> dict[Metric,
     if not names or (np.bincount(sample, minlength=len(samples)) != len(names)).any():
         raise InvalidDataError(f"a sample does not have one value for each of the {len(names)} sample types")
     stated = strings.of(top, Top.DEFAULT_TYPE)[0]
-    default = names.index(stated) if stated in names else len(names) - 1
+    default = names.index(stated) if stated and stated in names else len(names) - 1
     columns: dict[Metric, Floats] = {}
     taken = set()
     for index in sorted(range(len(names)), key=lambda each: each != default):

@@ -6,6 +6,7 @@ one shape that it expects, so nothing in a file can nest or run.
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from perfloom.errors import InvalidDataError
@@ -18,7 +19,16 @@ _REMEMBERED = 0x80
 _INT, _LONG_INT, _DOUBLE = struct.Struct("<i"), struct.Struct("<q"), struct.Struct("<d")
 _FIXED = {"i": _INT, "I": _LONG_INT, "g": _DOUBLE}
 _MOST_DIGITS = 8
+_SAMPLED = b"__sampled__T0"  # the last key, its value True, and the end of the dictionary
 _LETTERS = {str: "s", int: "n", float: "n"}
+
+
+def _text(raw: bytes) -> str:
+    """Python holds the bytes of a path that are not UTF-8 as surrogates, and marshal encodes those."""
+    if b"\xed" in raw:
+        with suppress(UnicodeError):
+            raw = raw.decode(errors="surrogatepass").encode(errors="surrogateescape")
+    return decode_name(raw)
 
 
 class Decoder:
@@ -32,6 +42,10 @@ class Decoder:
 
         A caller's figures are its calls, primitive calls, self time and total time.
         """
+        if self._data.endswith(_SAMPLED):
+            raise InvalidDataError(
+                "it is from Python's sampling profiler and counts no calls; record with --collapsed instead"
+            )
         for function in self._keys():
             self._open_tuple(self._tag()[0], 5)
             figures = self._checked(tuple(self._scalar(*self._tag()) for _ in range(4)), "nnnn")
@@ -80,7 +94,7 @@ class Decoder:
                 raise self._damage()
             value = table[index]
         elif kind in "stuaAzZ":
-            value = decode_name(self._take(self._size(short=kind in "zZ")))
+            value = _text(self._take(self._size(short=kind in "zZ")))
             if kind == "t":
                 self._interned.append(value)
         elif kind == "l" and abs(count := self._size()) <= _MOST_DIGITS:
