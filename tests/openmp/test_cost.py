@@ -66,7 +66,8 @@ def test_bytes_come_from_map_clauses_or_else_from_the_nest():
       MAP
       for (int i = 0; i < n; i++) b[i] = a[i][0]; }"""
     directive = "#pragma omp target teams loop map(to: a[0:2 * n][:]) map(b[:n + 1])"
-    for line, expected in ((directive, (20 * 5 * 4 + 88, 88)), ("", (40, 80))):
+    modified = "#pragma omp target teams loop map(storage: a[0:2 * n][:]) map(always: b[:n + 1])"
+    for line, expected in ((directive, (20 * 5 * 4 + 88, 88)), (modified, (88, 88)), ("", (40, 80))):
         found = cases(text.replace("MAP", line), "gpu_mem", n=10)
         assert (found.bytes_to[0], found.bytes_from[0]) == expected
     assert cases(text.replace("MAP", directive), "gpu", n=10).bytes_to[0] == 0

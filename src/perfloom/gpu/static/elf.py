@@ -59,12 +59,13 @@ def kernel_resources(cubin: bytes) -> dict[str, Resources]:
     )
     if len(symbols) % _SYMBOL.size:
         raise InvalidDataError(DAMAGED)
-    stated, at = {}, 0
+    stated: dict[int, dict[int, int]] = {_FRAME_SIZE: {}, _REGISTERS: {}}
+    at = 0
     while at < len(records):
         form, attribute, size = unpack("<BBH", records, at)
-        if form == _SIZED_RECORD and attribute in (_FRAME_SIZE, _REGISTERS):
+        if form == _SIZED_RECORD and attribute in stated:
             symbol, value = unpack("<II", records, at + 4)
-            stated[symbol, attribute] = value
+            stated[attribute][symbol] = value
         at += 4 + size * (form == _SIZED_RECORD)
     kernels = {
         symbol: name
@@ -73,7 +74,7 @@ def kernel_resources(cubin: bytes) -> dict[str, Resources]:
     }
     name_at = _strings(strings, kernels.values())
     return {
-        name_at[name]: Resources(stated.get((symbol, _REGISTERS)), stated.get((symbol, _FRAME_SIZE)))
+        name_at[name]: Resources(stated[_REGISTERS].get(symbol), stated[_FRAME_SIZE].get(symbol))
         for symbol, name in kernels.items()
     }
 

@@ -12,6 +12,11 @@ from perfloom.openmp.graph.bindings import Bindings
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.LShift: "<<"}
 _OPERATORS |= {ast.MatMult: "max", ast.FloorDiv: "min"}  # which C does not have
 
+# By map type. Other words before the colon, such as `always`, only modify it.
+_WAYS = {"to": ("to",), "from": ("from",), "tofrom": ("to", "from")} | dict.fromkeys(
+    ("alloc", "storage", "release", "delete"), ()
+)
+
 
 def mapped_bytes(nest: Node, unit: Unit, bindings: Bindings) -> tuple[Any, Any] | None:
     """To and from the device. None if no array is mapped, or the length of one cannot be told."""
@@ -23,7 +28,7 @@ def mapped_bytes(nest: Node, unit: Unit, bindings: Bindings) -> tuple[Any, Any] 
     totals: list[Any] = [0.0, 0.0]
     has_arrays = False
     for clause in (it for pragma in pragmas for it in pragma.named("map")):
-        direction = clause.modifiers[-1] if clause.modifiers else "tofrom"
+        ways = next((_WAYS[it] for it in clause.modifiers if it in _WAYS), _WAYS["tofrom"])
         for item, name in zip(clause.items, clause.variables, strict=False):
             size = _size(tokens(item)[1:], variables.get(name), variables, unit)
             size = None if size is None else bindings.resolve(size)
@@ -32,7 +37,7 @@ def mapped_bytes(nest: Node, unit: Unit, bindings: Bindings) -> tuple[Any, Any] 
             has_arrays |= "[" in item or variables[name].type.category == "array"
             moved = size.evaluate(bindings.value)
             totals = [
-                total + moved * (way in direction) for total, way in zip(totals, ("to", "from"), strict=True)
+                total + moved * (way in ways) for total, way in zip(totals, ("to", "from"), strict=True)
             ]
     return (totals[0], totals[1]) if has_arrays else None
 
