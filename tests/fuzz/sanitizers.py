@@ -4,6 +4,7 @@ import fcntl
 import os
 import subprocess
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from tests.support import ROOT
@@ -51,6 +52,11 @@ def environment():
 
 def use():
     """Before any module of the core is imported."""
-    from perfloom import _native
+    # Ahead of an editable install's own finder, which pays no heed to the package's path.
+    sys.meta_path.insert(0, _Finder)
 
-    _native.__path__.insert(0, str(BUILD))
+
+class _Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, [str(BUILD)]) if name.startswith("perfloom._native.") else None
