@@ -69,7 +69,7 @@ def test_runs_stand_side_by_side(cli, tmp_path):
 )
 def test_4096_ranks_fit_a_screen(cli, wide, monkeypatch, command, shown):
     monkeypatch.setattr(pf, "read_trace", lambda path: wide)
-    monkeypatch.setattr(pf, "read_profile", lambda path: wide.to_profile())
+    monkeypatch.setattr(pf, "read", lambda path: wide)
     lines = cli("trace", command, "wide", "--jobs", 1).out.splitlines()
     assert any(shown in line for line in lines)
     assert len(lines) <= 55
