@@ -11,7 +11,7 @@ _MOST_CELLS_A_BYTE, _FREE_CELLS = 4, 2**20
 def read_cells(rows: bytes, separator: str, width: int, *, cut_long_rows: bool = False) -> pl.DataFrame:
     """As text, in `width` columns that are named by their places. Short and blank rows end in nulls."""
     if rows.count(b"\n") * width > _MOST_CELLS_A_BYTE * len(rows) + _FREE_CELLS:
-        raise InvalidDataError(f"most of its rows have far fewer cells than its header")
+        raise InvalidDataError("most of its rows have far fewer cells than its header")
     try:
         return pl.read_csv(
             rows,
