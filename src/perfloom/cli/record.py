@@ -65,11 +65,11 @@ def record(
     if json:
         print_json(recorded)
         return
-    from perfloom.model.units import BYTES, SECONDS, format_value
+    from perfloom.model.units import BYTES, format_seconds, format_value
     from perfloom.report.text import printable
 
     size, memory = (format_value(each, BYTES) for each in (recorded.size_bytes, recorded.peak_bytes))
-    took = format_value(recorded.time_s, SECONDS)
+    took = format_seconds(recorded.time_s)
     print(printable(f"Recorded {recorded.path} ({size}). The run took {took} and {memory} of memory."))
     metric = ["--metric", recorded.metric] if recorded.metric else []
     reader = ["gpu", "diagnose"] if recorded.format == "ncu-csv" else ["report"]

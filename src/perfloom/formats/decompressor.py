@@ -15,6 +15,10 @@ TOO_LARGE = f"is larger than {limits.LARGEST_FILE >> 30} GiB, the limit for a fo
 _STEP = 2**24
 
 
+class CutShortError(InputError):
+    """What came before the end is sound."""
+
+
 class PastLimitError(InputError):
     """Unlike damage, this leaves nothing to salvage."""
 

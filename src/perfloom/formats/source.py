@@ -16,7 +16,7 @@ import numpy as np
 from perfloom import limits
 from perfloom._native.arrays import UInt8s
 from perfloom.errors import InputError
-from perfloom.formats.decompressor import TOO_LARGE, PastLimitError, Unpacked, pieces_of
+from perfloom.formats.decompressor import TOO_LARGE, CutShortError, PastLimitError, Unpacked, pieces_of
 
 _COMPRESSIONS = {
     b"\x1f\x8b": "gzip",
@@ -81,7 +81,7 @@ class Source:
                 with module.open(raw) as stream:
                     yield cast(BinaryIO, Unpacked(stream, raw, self.path))
         except EOFError:
-            raise InputError(self.path, "the compressed data is cut short") from None
+            raise CutShortError(self.path, "the compressed data is cut short") from None
         except errors as error:
             cause = getattr(error, "strerror", None) or f"the compressed data is damaged ({error})"
             raise InputError(self.path, cause[0].lower() + cause[1:]) from None

@@ -22,8 +22,8 @@ from perfloom.model.tree import CallTree
 def check_profile(profile: Profile) -> None:
     check_tables(profile.tree.frames, profile.locations)
     _check_tree(profile.tree)
-    _require(len(profile.values) > 0, "it has no metric")
-    _require(
+    require(len(profile.values) > 0, "it has no metric")
+    require(
         len({metric.name for metric in profile.values}) == len(profile.values), "two metrics share a name"
     )
     for metric, cells in profile.values.items():
@@ -32,15 +32,15 @@ def check_profile(profile: Profile) -> None:
 
 def check_tables(frames: pl.DataFrame, locations: pl.DataFrame) -> None:
     for table, schema, name in ((frames, FRAME_SCHEMA, "frames"), (locations, LOCATION_SCHEMA, "locations")):
-        _require(schema.items() <= table.schema.items(), f"the {name} lack a standard column")
-    _require(not frames["name"].has_nulls(), "a function has no name")
-    _require(locations.height > 0, "it has no locations")
-    _require(within(locations["rank"].drop_nulls().to_numpy(), 0, 2**31), "a rank is negative")
+        require(schema.items() <= table.schema.items(), f"the {name} lack a standard column")
+    require(not frames["name"].has_nulls(), "a function has no name")
+    require(locations.height > 0, "it has no locations")
+    require(within(locations["rank"].drop_nulls().to_numpy(), 0, 2**31), "a rank is negative")
 
 
 def _check_tree(tree: CallTree) -> None:
-    _require(len(tree.frame) == len(tree), "the call tree's columns differ in length")
-    _require(within(tree.frame, 0, tree.frames.height), "a node refers to a function that is not defined")
+    require(len(tree.frame) == len(tree), "the call tree's columns differ in length")
+    require(within(tree.frame, 0, tree.frames.height), "a node refers to a function that is not defined")
     try:
         tree_scans.shape(tree.parent)
     except ValueError as error:
@@ -49,18 +49,18 @@ def _check_tree(tree: CallTree) -> None:
 
 def _check_cells(metric: Metric, cells: Cells, profile: Profile) -> None:
     about = f"metric {metric.name!r}"
-    _require(
+    require(
         len(cells.node) == len(cells.location) == len(cells.value), f"the columns of {about} differ in length"
     )
-    _require(within(cells.node, 0, len(profile.tree)), f"{about} has a value at a node that does not exist")
-    _require(
+    require(within(cells.node, 0, len(profile.tree)), f"{about} has a value at a node that does not exist")
+    require(
         within(cells.location, 0, profile.locations.height), f"{about} has a value at an unknown location"
     )
-    _require(cell_scans.in_order(cells.node, cells.location), f"the values of {about} are not in order")
+    require(cell_scans.in_order(cells.node, cells.location), f"the values of {about} are not in order")
     if metric.additive:
-        _require(metric.scope == "exclusive", f"{about} is additive but not stored as exclusive")
+        require(metric.scope == "exclusive", f"{about} is additive but not stored as exclusive")
         with np.errstate(over="ignore", invalid="ignore"):
-            _require(bool(np.isfinite(cells.value.sum())), f"{about} has a value that is not finite")
+            require(bool(np.isfinite(cells.value.sum())), f"{about} has a value that is not finite")
         if not metric.signed and cells.value.min(initial=0) < 0:
             name = profile.tree.names[int(cells.node[cells.value.argmin()])]
             raise InvalidDataError(f"{about} is negative at {name!r}")
@@ -69,14 +69,14 @@ def _check_cells(metric: Metric, cells: Cells, profile: Profile) -> None:
 def check_part(part: Part, frames: int, counters: int, communicators: int) -> None:
     """Also makes the part's columns read-only."""
     for name, table in part.tables().items():
-        _require(
+        require(
             len({len(frozen(column)) for column in table}) == 1, f"the columns of {name} differ in length"
         )
     try:
         invalid = span_scans.first_invalid(*part.spans, part.paths.parent)
     except ValueError as error:
         raise InvalidDataError(str(error)) from None
-    _require(invalid < 0, f"span {invalid} is not nested rightly")
+    require(invalid < 0, f"span {invalid} is not nested rightly")
 
     spans, labels = len(part.spans.start), len(part.labels)
     waiting = (part.sends, part.receives, part.collectives)
@@ -95,11 +95,11 @@ def check_part(part: Part, frames: int, counters: int, communicators: int) -> No
         *(("communicator", table.communicator, -1, communicators) for table in waiting),
     ]
     for name, column, low, high in references:
-        _require(within(column, low, high), f"a record refers to a {name} that is not defined")
-    _require(within(part.sends.bytes, 0, 2**62), "a message has an impossible size")
-    _require(bool((part.states.end >= part.states.start).all()), "a state ends before it starts")
+        require(within(column, low, high), f"a record refers to a {name} that is not defined")
+    require(within(part.sends.bytes, 0, 2**62), "a message has an impossible size")
+    require(bool((part.states.end >= part.states.start).all()), "a state ends before it starts")
 
 
-def _require(condition: bool, cause: str) -> None:
+def require(condition: bool, cause: str) -> None:
     if not condition:
         raise InvalidDataError(cause)

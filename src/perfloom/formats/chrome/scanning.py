@@ -9,8 +9,9 @@ import msgspec
 
 from perfloom import limits
 from perfloom._native import chrome as native
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError
 from perfloom.formats.chrome.dialects import OWN_HEADER
+from perfloom.formats.decompressor import CutShortError
 from perfloom.formats.json_text import json_start
 from perfloom.formats.source import Source
 
@@ -136,9 +137,7 @@ class Document:
     def _next_block(self) -> bytes:
         try:
             block = next(self._blocks, None)
-        except InputError as error:
-            if "cut short" not in error.cause:
-                raise
+        except CutShortError:
             block, self.complete = None, False
         if block is None:
             raise _CutShortError

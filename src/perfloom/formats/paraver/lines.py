@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from perfloom.errors import InputError
+from perfloom.formats.decompressor import CutShortError
 from perfloom.formats.source import Source
 
 # The header and the communicator of a million ranks take 8 MiB each.
@@ -46,7 +47,5 @@ class Lines:
     def _blocks(self) -> Iterator[bytes]:
         try:
             yield from self._source.blocks(_BLOCK_BYTES)
-        except InputError as error:
-            if "cut short" not in error.cause:
-                raise
+        except CutShortError:
             self.broken_off = True
