@@ -8,7 +8,7 @@ from perfloom.gpu.optimization import mechanical
 from perfloom.gpu.optimization.outline import functions
 from perfloom.gpu.optimization.outputs import Tolerance
 from perfloom.gpu.optimization.replies import apply_reply
-from perfloom.gpu.static import elf, inspection
+from perfloom.gpu.static import inspection, resources
 from tests.support import cuda, nsight, rocprof
 from tests.support.gpu import global_id, write_export
 from tests.support.kernel_reports import details_csv, details_text, loaded, raw_csv
@@ -98,7 +98,7 @@ def nsight_csv_ranges(folder: Path, size: int) -> Path:
     return _written(folder, nsight.RANGES + "".join(rows))
 
 
-@case(20_000, lambda path: elf.kernel_resources(path.read_bytes()))
+@case(20_000, lambda path: resources.kernel_resources(path.read_bytes()))
 def cubin_kernels(folder: Path, size: int) -> Path:
     return _written(folder, cuda.small_cubin(size))
 

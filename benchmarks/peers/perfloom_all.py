@@ -42,9 +42,10 @@ answers = {
     "flat profiles by rank": {f"{name} on {rank}": costs for name, rank, *costs in per_rank.iter_rows()},
     "mean flat profiles": {name: [value] for name, value, _ in mean.iter_rows()},
     "time profiles": {
-        name: np.bincount(*over_time.filter(name=name)[["bin", "time"]], 50).tolist() for name in mean["name"]
+        name: np.bincount(*over_time.filter(name=name)[["bin", "time_s"]], 50).tolist()
+        for name in mean["name"]
     },
-    "idle times": {"idle": idle["idle"].to_list()},
+    "idle times": {"idle": idle["idle_s"].to_list()},
     "communication matrices": {"bytes": dense.ravel().tolist()},
     "communication by process": {end: by_process[f"bytes_{end}"].to_list() for end in ("sent", "received")},
     "communication over time": {"bytes": traffic["bytes_sent"].to_list()},

@@ -1,6 +1,8 @@
 """The errors that perfloom raises on purpose. Each message is one line, fit to show to a user."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class PerfloomError(Exception):
@@ -37,3 +39,12 @@ class MissingDependencyError(PerfloomError, ImportError):
     @classmethod
     def for_extra(cls, extra: str, purpose: str) -> "MissingDependencyError":
         return cls(f"{purpose} needs the '{extra}' extra: in perfloom's folder, run pip install '.[{extra}]'")
+
+
+@contextmanager
+def naming_file(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Code that checks data need not know where it came from."""
+    try:
+        yield
+    except InvalidDataError as error:
+        raise InputError(path, str(error)) from error

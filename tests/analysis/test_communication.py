@@ -33,7 +33,7 @@ def test_every_rank_has_a_row(trace):
 
 def test_an_edge_belongs_to_the_later_bin_except_the_last(trace):
     table = comm_over_time(trace, bins=4)
-    assert table["end"].to_list() == [25e-9, 50e-9, 75e-9, 100e-9]
+    assert table["end_s"].to_list() == [25e-9, 50e-9, 75e-9, 100e-9]
     assert table["messages_sent"].to_list() == [2, 1, 2, 1]
     assert table["bytes_received"].to_list() == [0, 0, 1, 1024]
 

@@ -14,7 +14,7 @@ from tests.support.gpu import Kineto
 def microseconds(table, row=0):
     """A row's times that are not zero."""
     times = table.select(pl.selectors.float()).row(row, named=True)
-    return {name: round(value * 1e6, 3) for name, value in times.items() if value}
+    return {name.removesuffix("_s"): round(value * 1e6, 3) for name, value in times.items() if value}
 
 
 def test_busy_time_and_overlap(tmp_path):
@@ -91,9 +91,9 @@ def test_launch_delays(tmp_path):
         (name, "cudaLaunchKernel") for name in ("first", "second", "blocking")
     ]
     assert [microseconds(table, row) for row in range(3)] == [
-        {"call_time": 4, "duration": 20, "delay": 4, "idle_delay": 4},
-        {"call_time": 1, "duration": 7, "delay": 25, "idle_delay": 5},
-        {"call_time": 13, "duration": 5},
+        {"start": 8, "call": 4, "duration": 20, "delay": 4, "idle_delay": 4},
+        {"start": 31, "call": 1, "duration": 7, "delay": 25, "idle_delay": 5},
+        {"start": 48, "call": 13, "duration": 5},
     ]
 
 
@@ -104,7 +104,7 @@ def test_the_host_waits_only_for_kernels_that_lead_up_to_its_wait(tmp_path):
     file.gpu("late", 60, 100, launch=(53, 54))
     file.host("cudaDeviceSynchronize", 80, 101)
     kernels = summarize(pf.read(file.write(tmp_path / "trace.json"))).kernels
-    assert dict(kernels["name", "waited"].rows()) == pytest.approx(
+    assert dict(kernels["name", "waited_s"].rows()) == pytest.approx(
         {"hidden": 0, "early": 8e-6, "late": 20e-6}
     )
 
@@ -155,4 +155,4 @@ def test_score_p_ties_kernels_to_launches_by_call_site(corpus):
     calls = trace.table("spans").filter(name="hipLaunchKernel")
     table = pf.analysis.launch_delays(trace)
     assert table["device", "call"].rows() == [(0, "hipLaunchKernel"), (1, "hipLaunchKernel")]
-    assert table["call_time"].to_list() == pytest.approx(((calls["end"] - calls["start"]) / 1e9).to_list())
+    assert table["call_s"].to_list() == pytest.approx(((calls["end"] - calls["start"]) / 1e9).to_list())

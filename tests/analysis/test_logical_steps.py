@@ -16,8 +16,8 @@ def steps_of(found):
 def test_lateness_is_passed_on_but_charged_only_where_it_arises():
     found = lateness(ring(steps=3, slow=1))
     assert found.steps == 18
-    late = found.rows.filter(pl.col("lateness") > 0, pl.col("step") < 6)
-    assert late.select("rank", "step", "kind", "lateness", "differential").rows() == [
+    late = found.rows.filter(pl.col("lateness_s") > 0, pl.col("step") < 6)
+    assert late.select("rank", "step", "kind", "lateness_s", "differential_s").rows() == [
         (1, 0, "computation", 6e-8, 6e-8),
         (1, 1, "send", 6e-8, 0),
         (1, 2, "computation", 6e-8, 0),
@@ -27,7 +27,7 @@ def test_lateness_is_passed_on_but_charged_only_where_it_arises():
         (2, 4, "computation", 6e-8, 0),
     ]
     assert found.causes.rows() == [(1, "computation", "compute", pytest.approx(1.8e-7), 3)]
-    assert found.ranks["lateness"].to_list() == [0, 6e-8, 6e-8, 0]
+    assert found.ranks["lateness_s"].to_list() == [0, 6e-8, 6e-8, 0]
 
 
 def test_a_slow_message_is_charged_to_its_receive():

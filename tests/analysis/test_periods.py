@@ -46,8 +46,8 @@ def test_a_loop_is_found_without_a_region(body):
     trace, starts = looping(BODIES[body], 60)
     found = iterations(trace)
     assert found.detected
-    assert found.rows["start"].to_list() == starts
-    assert found.rows["end"][-1] == pytest.approx(trace.duration - 1e-6)
+    assert found.rows["start_s"].to_list() == starts
+    assert found.rows["end_s"][-1] == pytest.approx(trace.duration - 1e-6)
 
 
 def test_the_outer_of_two_loops_is_taken_unless_the_inner_is_named():
@@ -67,7 +67,11 @@ def test_the_outer_of_two_loops_is_taken_unless_the_inner_is_named():
 def test_the_rows_are_those_of_the_chosen_rank():
     found = iterations(ring(steps=3, slow=2), "compute", rank=2)
     assert (found.rank, found.share) == (2, pytest.approx(1))
-    assert found.rows.select("end", "in_region").rows() == [(2e-7, 1.6e-7), (4e-7, 1.6e-7), (6e-7, 1.6e-7)]
+    assert found.rows.select("end_s", "in_region_s").rows() == [
+        (2e-7, 1.6e-7),
+        (4e-7, 1.6e-7),
+        (6e-7, 1.6e-7),
+    ]
 
 
 def test_a_recorded_program_has_its_time_steps():
@@ -100,7 +104,7 @@ def test_numbered_steps_are_one_region():
     trace = builder.build()
     assert iterations(trace).rows["calls"].to_list() == [31, 31]
     assert iterations(trace, "ProfilerStep").rows.equals(iterations(trace).rows)
-    assert iterations(trace, "ProfilerStep#552").rows["start"].to_list() == [3e-7]
+    assert iterations(trace, "ProfilerStep#552").rows["start_s"].to_list() == [3e-7]
 
 
 def test_a_loop_that_takes_little_of_the_run_is_not_the_main_one():

@@ -25,7 +25,7 @@ def test_the_time_profile_equals_a_count_of_nanoseconds(seed, bins):
         stacks = stacks_by_moment(trace, location)
         for moment in range(*trace.part(location).extent):
             expected[int((edges <= moment).sum()), stacks.get(moment, [OUTSIDE_ANY_REGION])[-1]] += 1
-    rows = time_profile(trace, bins=bins).select("bin", "name", "time").rows()
+    rows = time_profile(trace, bins=bins).select("bin", "name", "time_s").rows()
     assert {(bin_, name): round(time * 1e9) for bin_, name, time in rows} == expected
 
 

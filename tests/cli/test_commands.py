@@ -110,6 +110,11 @@ def test_report_never_overwrites_its_input(cli, stacks):
     assert stacks.read_text() == before
 
 
+def test_a_page_is_not_written_under_the_name_of_another_format(cli, stacks, tmp_path):
+    assert "ends in .html" in cli("report", stacks, "-o", tmp_path / "report.json").refusal()
+    assert not (tmp_path / "report.json").exists()
+
+
 @pytest.mark.parametrize("command", ["top", "tree", "report"])
 def test_names_stay_text(cli, stacks, command):
     out = cli(command, stacks).out

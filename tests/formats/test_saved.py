@@ -6,6 +6,7 @@ import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partialmethod
 
 import numpy as np
 import polars as pl
@@ -361,3 +362,12 @@ def test_kernels_keep_their_launches(tmp_path):
     assert saved.launches.equals(kernels.launches)
     assert saved.lines.schema == kernels.lines.schema
     assert [finding.rule for finding in pf.diagnose.run(saved).findings] == ["poor-cache-reuse"]
+
+
+def test_parquet_that_could_not_be_read_again_is_not_saved(tmp_path, monkeypatch):
+    need_module("pyarrow")
+    newer = {"use_pyarrow": True, "pyarrow_options": {"data_page_version": "2.0"}}
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", partialmethod(pl.DataFrame.write_parquet, **newer))
+    with pytest.raises(pf.MissingDependencyError, match="could not read again"):
+        pf.write(sample_profile(), tmp_path / "run.perfloom")
+    assert list(tmp_path.iterdir()) == []

@@ -74,7 +74,7 @@ def test_the_table_describes_each_burst(runs, tmp_path):
     run = write_run(tmp_path / "y.prv", steps, ["PAPI_TOT_CYC", "PAPI_L2_DCM"], factor=4)
     row = pf.merge.runs(base, run).bursts().row(1, named=True)
     expected = {
-        **{"rank": 0, "thread": 0, "burst": 1, "start": 1.3e-6, "duration": 4e-6, "confidence": 1},
+        **{"rank": 0, "thread": 0, "burst": 1, "start_s": 1.3e-6, "duration_s": 4e-6, "confidence": 1},
         **{"previous_call": "MPI_Recv", "previous_caller": "routine3", "previous_partner": 2},
         **{"previous_tag": 5, "previous_bytes_received": 64, "next_call": "MPI_Allreduce"},
         **{"next_communicator": "MPI_COMM_WORLD", "ipc": 0.25, "PAPI_L2_DCM_per_instruction": 4},
@@ -128,7 +128,7 @@ def test_a_worker_thread_computes_within_its_regions_but_not_in_barriers():
     worker.now += 1000
     worker.call("smooth", 400)
     bursts = pf.merge.bursts(builder.build())
-    assert bursts["thread", "duration", "next_call"].rows() == [
+    assert bursts["thread", "duration_s", "next_call"].rows() == [
         (1, 1e-7, "!$omp barrier"),
         (1, 2e-7, "relax"),
         (1, 4e-7, "smooth"),

@@ -23,7 +23,7 @@ def time_edges(trace: Trace, bins: int) -> Ints:
 
 
 def bin_table(edges: Ints) -> pl.DataFrame:
-    """`bin`, and its `start` and `end` in seconds from the first event."""
+    """`bin`, and its `start_s` and `end_s` in seconds from the first event."""
     seconds = (edges - edges[0]) / 1e9
     number = np.arange(len(edges) - 1, dtype=np.int32)
-    return pl.DataFrame({"bin": number, "start": seconds[:-1], "end": seconds[1:]})
+    return pl.DataFrame({"bin": number, "start_s": seconds[:-1], "end_s": seconds[1:]})

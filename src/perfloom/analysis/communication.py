@@ -49,7 +49,7 @@ def matrix_sums(matrix: pl.DataFrame, ranks: pl.Series) -> pl.DataFrame:
 
 
 def comm_over_time(trace: Trace, *, bins: int = 50) -> pl.DataFrame:
-    """The totals of `comm_by_process` in each `bin` of time, which lasts from `start` to `end` seconds.
+    """The totals of `comm_by_process` in each `bin` of time, which lasts from `start_s` to `end_s`.
 
     A send counts when it is posted, and a receive when it completes.
     """

@@ -18,7 +18,7 @@ from perfloom.model.stretches import Stretches
 from perfloom.model.trace import Trace, require_trace
 from perfloom.names import MPI_PATTERN, STARTUP_PATTERN
 
-_COLUMNS = ("computation", "overlap", "communication", "other", "total")
+_COLUMNS = ("computation_s", "overlap_s", "communication_s", "other_s", "total_s")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _Activity(NamedTuple):
 
 
 def overlap(trace: Trace) -> pl.DataFrame:
-    """Divides each `rank`'s `total` seconds into `computation`, `overlap`, `communication` and `other`.
+    """Divides each `rank`'s `total_s` into `computation_s`, `overlap_s`, `communication_s` and `other_s`.
 
     A rank communicates during MPI calls and NCCL or RCCL kernels, and from the posting of a non-blocking
     operation to its completion. It computes while any other kernel runs or, if it has none, while its main
@@ -56,14 +56,14 @@ def overlap(trace: Trace) -> pl.DataFrame:
             if location == last_location[rank]:
                 rows.append((rank, *_divide(pending.pop(rank))))
     schema = {"rank": pl.Int32, **dict.fromkeys(_COLUMNS, pl.Int64)}
-    table = pl.DataFrame(rows, schema, orient="row").filter(pl.col("total") > 0).sort("rank")
-    communicating = table["overlap"] + table["communication"]
+    table = pl.DataFrame(rows, schema, orient="row").filter(pl.col("total_s") > 0).sort("rank")
+    communicating = table["overlap_s"] + table["communication_s"]
     if not communicating.sum():
         raise UsageError(
             "the trace has no MPI calls and no NCCL kernels; record it with MPI or GPU tracing on"
         )
     return table.with_columns(
-        pl.col(_COLUMNS) / 1e9, hidden=(table["overlap"] / communicating).fill_nan(None)
+        pl.col(_COLUMNS) / 1e9, hidden=(table["overlap_s"] / communicating).fill_nan(None)
     )
 
 

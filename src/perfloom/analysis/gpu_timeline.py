@@ -32,19 +32,19 @@ class GpuTimeline:
     """All that one pass over a trace tells about its GPUs. Times are seconds."""
 
     devices: pl.DataFrame  # as `gpu_breakdown`
-    kernels: pl.DataFrame  # `name`, `work`, `launches`, `time`, `waited`, `mean_delay`, `label`; of all GPUs
+    kernels: pl.DataFrame  # `name`, `work`, `launches`, `total_s`, `waited_s`, `mean_delay_s`, `label`
     idle_places: pl.DataFrame  # `path` (of frames; null for the many small ones), `cause`, `idle`
     waste: pl.DataFrame  # as `wasted_time`, summed over GPUs
     stragglers: pl.DataFrame | None  # None for one GPU
 
 
 def gpu_breakdown(trace: Trace) -> pl.DataFrame:
-    """A row for each `rank` and `device`, with the number of `operations` and times in seconds.
+    """A row for each `rank` and `device`, with the number of `operations`.
 
-    `span` is the rank's run, and is `busy` plus `idle`. `compute`, `copy` and `communication` are the times
-    in which any such work ran, and `copy_overlap` and `communication_overlap` their parts beside compute.
-    `idle` is the sum of a column `idle_CAUSE` for each of host, api, allocation, mpi, latency, blocked,
-    unknown and outside.
+    `span_s` is the rank's run, and is `busy_s` plus `idle_s`. `compute_s`, `copy_s` and `communication_s` are
+    the times in which any such work ran, and `copy_overlap_s` and `communication_overlap_s` their parts
+    beside compute. `idle_s` is the sum of a column `idle_CAUSE_s` for each of host, api, allocation, mpi,
+    latency, blocked, unknown and outside.
     """
     return summarize(trace).devices
 
@@ -52,9 +52,9 @@ def gpu_breakdown(trace: Trace) -> pl.DataFrame:
 def launch_delays(trace: Trace) -> pl.DataFrame:
     """A row for each kernel or copy whose launch is recorded.
 
-    The columns are `rank`, `device`, `location`, `name`, `call`, `start` in nanoseconds, and in seconds
-    `call_time`, `duration`, `delay` from the call's return to the start, and `idle_delay`, the part of that
-    in which the GPU did nothing else either.
+    The columns are `rank`, `device`, `location`, `name`, `call`, `start_s` from the trace's first event,
+    `call_s`, `duration_s`, `delay_s` from the call's return to the start, and `idle_delay_s`, the part of
+    that in which the GPU did nothing else either.
     """
     tables = []
     for activity in rank_activities(trace):
@@ -70,11 +70,11 @@ def launch_delays(trace: Trace) -> pl.DataFrame:
                     "location",
                     names.gather(launched["frame"]).alias("name"),
                     names.gather(launched["call"]).alias("call"),
-                    "start",
-                    call_time=(pl.col("call_end") - pl.col("call_start")) / 1e9,
-                    duration=(pl.col("end") - pl.col("start")) / 1e9,
-                    delay=pl.Series((start - returned) / 1e9),
-                    idle_delay=pl.Series(
+                    start_s=(pl.col("start") - trace.extent[0]) / 1e9,
+                    call_s=(pl.col("call_end") - pl.col("call_start")) / 1e9,
+                    duration_s=(pl.col("end") - pl.col("start")) / 1e9,
+                    delay_s=pl.Series((start - returned) / 1e9),
+                    idle_delay_s=pl.Series(
                         (start - returned - time_within(device.busy, returned, start)) / 1e9
                     ),
                 )
@@ -90,9 +90,9 @@ def launch_delays(trace: Trace) -> pl.DataFrame:
 def stragglers(trace: Trace) -> pl.DataFrame:
     """A row for each `rank` and `device`, those first that keep the others waiting longest.
 
-    In seconds: `compute`; `waiting`, in communication or MPI with nothing to compute; and `excess`, by how
-    much the average GPU waits longer than this one. Where communication is not recorded, `waiting` is null
-    and `excess` is the compute above the average. `straggler` marks an excess of 2% of the run or more.
+    Beside `compute_s` are `waiting_s`, in communication or MPI with nothing to compute, and `excess_s`, by
+    how much the average GPU waits longer than this one. Where communication is not recorded, `waiting_s` is
+    null and `excess_s` is the compute above the average. `straggler` marks an excess of 2% of the run.
     Only durations count, so the ranks' clocks need not agree.
     """
     found = summarize(trace).stragglers
@@ -109,7 +109,7 @@ def summarize(trace: Trace) -> GpuTimeline:
     for activity in rank_activities(trace):
         labels.append(launch_labels(activity, trace.frames["name"]))
         for device in Device.all_of(activity):
-            times = {name: time / 1e9 for name, time in device.breakdown().items()}
+            times = {f"{name}_s": time / 1e9 for name, time in device.breakdown().items()}
             active = dict(zip(("first", "last"), device.active, strict=True))
             rows.append(
                 {
@@ -153,23 +153,23 @@ def _by_name(kernels: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
             "name",
             pl.col("work").replace_strict(_WORK_NAMES, return_dtype=pl.String),
             "launches",
-            pl.col("time") / 1e9,
-            waited=pl.when(has_host).then(pl.col("waited") / 1e9),
-            mean_delay=pl.when(pl.col("delayed") > 0).then(pl.col("delay") / pl.col("delayed") / 1e9),
+            total_s=pl.col("time") / 1e9,
+            waited_s=pl.when(has_host).then(pl.col("waited") / 1e9),
+            mean_delay_s=pl.when(pl.col("delayed") > 0).then(pl.col("delay") / pl.col("delayed") / 1e9),
         )
-        .sort("time", "name", descending=[True, False])
+        .sort("total_s", "name", descending=[True, False])
     )
 
 
 def _stragglers(devices: pl.DataFrame) -> pl.DataFrame:
     """Whoever comes last to a collective waits least in it."""
-    waiting = pl.col("communication") - pl.col("communication_overlap") + pl.col("idle_mpi")
+    waiting = pl.col("communication_s") - pl.col("communication_overlap_s") + pl.col("idle_mpi_s")
     excess = waiting.mean() - waiting
-    if not devices.select((pl.col("communication") + pl.col("idle_mpi") > 0).any()).item():
-        waiting, excess = pl.lit(None, pl.Float64), pl.col("compute") - pl.col("compute").mean()
+    if not devices.select((pl.col("communication_s") + pl.col("idle_mpi_s") > 0).any()).item():
+        waiting, excess = pl.lit(None, pl.Float64), pl.col("compute_s") - pl.col("compute_s").mean()
     # The GPUs of one process share a clock, and if they took turns none waited for a slower one.
     side_by_side = (pl.col("first").max() < pl.col("last").min()).over("rank")
-    is_straggler = side_by_side & (excess >= _LEAST_STRAGGLING * pl.col("span").max()) & (excess > 0)
+    is_straggler = side_by_side & (excess >= _LEAST_STRAGGLING * pl.col("span_s").max()) & (excess > 0)
     return devices.select(
-        "rank", "device", "compute", waiting=waiting, excess=excess, straggler=is_straggler
-    ).sort("excess", descending=True, maintain_order=True)
+        "rank", "device", "compute_s", waiting_s=waiting, excess_s=excess, straggler=is_straggler
+    ).sort("excess_s", descending=True, maintain_order=True)

@@ -1,6 +1,5 @@
 """What a change to the program or the network would gain, by a replay of the trace."""
 
-import difflib
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from perfloom.errors import UsageError
 from perfloom.model.trace import Trace
 from perfloom.model.tree import CallTree
 from perfloom.model.units import format_ranks
-from perfloom.names import short_name
+from perfloom.model.visits import named_frames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,11 +85,6 @@ def _check_request(
 
 def _nodes_of(tree: CallTree, name: str) -> Bools:
     """A function's subtrees without their MPI calls, unless it is an MPI call itself."""
-    used = tree.names.unique(maintain_order=True).to_list()
-    meant = [name] if name in used else [each for each in used if short_name(each) == name]
-    if not meant:
-        close = difflib.get_close_matches(name, set(map(short_name, used)))
-        hint = f"did you mean {' or '.join(map(repr, close))}?" if close else "`perfloom top` lists them"
-        raise UsageError(f"the trace has no function {name!r}; {hint}")
-    named = tree.matching(pl.col("name").is_in(meant))
+    used = tree.names.unique(maintain_order=True).to_frame("name")
+    named = tree.matching(pl.col("name").is_in(used.filter(named_frames(used, [name]))["name"].to_list()))
     return named | ((tree.nearest(named) >= 0) & (tree.nearest(tree.matching(IS_CALL)) < 0))

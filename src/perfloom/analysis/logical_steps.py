@@ -32,12 +32,12 @@ _SEND, _COLLECTIVE, _RECEIVE, _COMPUTATION = range(len(_KINDS))
 
 @dataclass(frozen=True)
 class Lateness:
-    """`rows` has `rank`, `location`, `step`, `kind`, `name`, and seconds: `end`, `lateness`, `differential`.
+    """`rows` has `rank`, `location`, `step`, `kind`, `name`, `end_s`, `lateness_s` and `differential_s`.
 
     Each send, receive and collective has an odd step, and the computation before it the even one below, named
-    after its costliest function. `differential` is the lateness that a row did not inherit from the one
+    after its costliest function. `differential_s` is the lateness that a row did not inherit from the one
     before it or from those that it waits for. `causes` sums it by `rank`, `kind` and `name`, largest first.
-    `ranks` has each rank's largest `lateness` and the sum of its `differential`.
+    `ranks` has each rank's largest `lateness_s` and the sum of its `differential_s`.
     """
 
     steps: int
@@ -74,13 +74,13 @@ def lateness(trace: Trace) -> Lateness:
     step, cycles = _steps(graph)
     rows = _table(run.calls, graph, step, trace.extent[0])
     causes = (
-        rows.filter(pl.col("differential") > 0)
+        rows.filter(pl.col("differential_s") > 0)
         .group_by("rank", "kind", "name")
-        .agg(pl.col("differential").sum(), times=pl.len().cast(pl.Int64))
-        .sort("differential", "rank", "kind", "name", descending=[True, False, False, False])
+        .agg(pl.col("differential_s").sum(), times=pl.len().cast(pl.Int64))
+        .sort("differential_s", "rank", "kind", "name", descending=[True, False, False, False])
     )
-    ranks = rows.group_by("rank").agg(pl.col("lateness").max(), pl.col("differential").sum()).sort("rank")
-    in_seconds = (pl.col("^(end|lateness|differential)$") / 1e9).round(9)
+    ranks = rows.group_by("rank").agg(pl.col("lateness_s").max(), pl.col("differential_s").sum()).sort("rank")
+    in_seconds = (pl.col("^.*_s$") / 1e9).round(9)
     circular = [
         f"{cycles:,} operation(s) wait for each other in a circle, so their steps are a guess"
     ] * bool(cycles)
@@ -153,7 +153,7 @@ def _longest_paths(
 
 
 def _table(calls: Calls, graph: _Graph, step: Ints, origin: int) -> pl.DataFrame:
-    """In nanoseconds."""
+    """The times are still nanoseconds, so that they sum exactly."""
     call = graph.call
     opens_call, closes_call = np.diff(call, prepend=-1) != 0, np.diff(call, append=-1) != 0
     arrival = np.where(opens_call, calls.start[call], np.iinfo(np.int64).max)
@@ -180,9 +180,9 @@ def _table(calls: Calls, graph: _Graph, step: Ints, origin: int) -> pl.DataFrame
             "step": both(2 * step, 2 * step + 1),
             "kind": pl.Series(_KINDS).gather(both(np.full(len(call), _COMPUTATION), graph.kind)),
             "name": calls.tree.names.gather(both(_costliest_before(calls, call), calls.node[call])),
-            "end": both(arrival, departure) - origin,
-            "lateness": both(late_arriving, late),
-            "differential": np.maximum(both(late_arriving - late_before, late - inherited), 0),
+            "end_s": both(arrival, departure) - origin,
+            "lateness_s": both(late_arriving, late),
+            "differential_s": np.maximum(both(late_arriving - late_before, late - inherited), 0),
         }
     )
 

@@ -39,8 +39,8 @@ def iterations(trace: Trace, region: str | None = None, *, rank: int | None = No
     Regions like "step 1" and "step 2" count as one, "step". Without a region, those are the iterations, or
     else the loop is found from the order and timing of calls. An iteration lasts until the next one begins.
 
-    The rows have `iteration`, `start` and `end` in seconds from the trace's first event, `duration`,
-    `in_region` (the duration of the call that begins it) and `calls`.
+    The rows have `iteration`, `start_s` and `end_s` from the trace's first event, `duration_s`,
+    `in_region_s` (the duration of the call that begins it) and `calls`.
     """
     require_spans(trace)
     candidates = _locations_of_rank(trace, rank)
@@ -59,7 +59,7 @@ def iterations(trace: Trace, region: str | None = None, *, rank: int | None = No
         part = trace.part(location)
         if (begins := find(part)).size:
             rows = _table(part.spans, begins, trace.extent[0])
-            share = float(rows["duration"].sum()) * 1e9 / max(lifetime(part).length, 1)
+            share = float(rows["duration_s"].sum()) * 1e9 / max(lifetime(part).length, 1)
             path = trace.frames["name"].gather(frames_down_to(part.paths, int(part.spans.node[begins[0]])))
             return Iterations(its_rank, tuple(path), region is None, min(share, 1.0), rows)
     where = f"rank {candidates['rank'][0]}"
@@ -108,10 +108,10 @@ def _table(spans: Spans, begins: Ints, origin: int) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "iteration": np.arange(len(begins), dtype=np.int32),
-            "start": (start - origin) / 1e9,
-            "end": (until - origin) / 1e9,
-            "duration": (until - start) / 1e9,
-            "in_region": (end - start) / 1e9,
+            "start_s": (start - origin) / 1e9,
+            "end_s": (until - origin) / 1e9,
+            "duration_s": (until - start) / 1e9,
+            "in_region_s": (end - start) / 1e9,
             "calls": np.diff(begins, append=after),
         }
     )

@@ -23,9 +23,9 @@ _WAITS_IN_MPI = r"(?i)^(?:int )?p?mpi_(?:wait(?:all|any|some)?|m?recv|m?probe|ba
 
 
 def time_profile(trace: Trace, *, bins: int = 50) -> pl.DataFrame:
-    """The exclusive `time` of each function (`name`) in each `bin`, summed over locations, and its `share`.
+    """Each function's (`name`) exclusive `time_s` in each `bin`, summed over locations, and its `share`.
 
-    A bin lasts from `start` to `end` seconds after the first event, and lists its functions costliest first.
+    A bin lasts from `start_s` to `end_s` after the first event, and lists its functions costliest first.
     A main thread's time in no region goes under "(outside any region)".
     """
     require_spans(trace)
@@ -44,7 +44,7 @@ def time_profile(trace: Trace, *, bins: int = 50) -> pl.DataFrame:
     order = np.lexsort((-time, bin_))
     row, bin_, time = row[order], bin_[order], time[order]
     return bin_table(edges)[bin_].with_columns(
-        names["name"].gather(row), time=time / 1e9, share=time / np.bincount(bin_, time)[bin_]
+        names["name"].gather(row), time_s=time / 1e9, share=time / np.bincount(bin_, time)[bin_]
     )
 
 
@@ -84,11 +84,11 @@ def _time_by_bin(edges: Ints, start: Ints, end: Ints, key: Ints, keys: int) -> F
 
 
 def idle_time(trace: Trace, *, functions: Sequence[str] | None = None) -> pl.DataFrame:
-    """Each `rank`'s seconds `idle`, in `mpi_wait` and in `total` over its threads, and the two's `share`.
+    """Each `rank`'s `idle_s`, `mpi_wait_s` and `total_s` over its threads, and the first two's `share`.
 
-    Idle are the regions and states that the trace calls so. `mpi_wait` is the time in calls that do little
+    Idle are the regions and states that the trace calls so. `mpi_wait_s` is the time in calls that do little
     but wait: the waits, receives, probes and barriers of MPI. With `functions`, only the time in those
-    counts, as `idle`.
+    counts, as `idle_s`.
     """
     require_trace(trace)
     if functions is None:
@@ -101,14 +101,14 @@ def idle_time(trace: Trace, *, functions: Sequence[str] | None = None) -> pl.Dat
         list(trace.map(partial(_idleness, idle, waiting, functions is None), "Finding idleness"))
     )
     table = (
-        trace.locations.with_columns(**dict(zip(("idle", "mpi_wait", "total"), lengths.T, strict=True)))
+        trace.locations.with_columns(**dict(zip(("idle_s", "mpi_wait_s", "total_s"), lengths.T, strict=True)))
         .filter(pl.col("kind") == LocationKind.THREAD, pl.col("rank").is_not_null())
         .group_by("rank")
-        .agg(pl.col("idle", "mpi_wait", "total").sum())
-        .filter(pl.col("total") > 0)
+        .agg(pl.col("idle_s", "mpi_wait_s", "total_s").sum())
+        .filter(pl.col("total_s") > 0)
         .sort("rank")
     )
-    lost = table["idle"] + table["mpi_wait"]
+    lost = table["idle_s"] + table["mpi_wait_s"]
     if not lost.sum():
         raise UsageError(
             "no thread spends time in those functions"
@@ -116,7 +116,7 @@ def idle_time(trace: Trace, *, functions: Sequence[str] | None = None) -> pl.Dat
             else "the trace has no idle regions and no MPI calls that wait; record it with MPI tracing on, "
             "or name the functions that count as idle"
         )
-    return table.with_columns(pl.exclude("rank") / 1e9, share=lost / table["total"])
+    return table.with_columns(pl.exclude("rank") / 1e9, share=lost / table["total_s"])
 
 
 def _idleness(idle: Bools, waiting: Bools, with_states: bool, part: Part) -> tuple[int, int, int]:

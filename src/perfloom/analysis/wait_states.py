@@ -94,7 +94,7 @@ def _instances(graph: Graph, found: Causes) -> pl.DataFrame:
             "kind": pl.Series(KINDS, dtype=_KIND).gather(graph.kind[call]),
             "rank": calls.rank_of(call),
             "location": calls.location[calls.timeline[call]],
-            "span": calls.span[call],
+            "span": pl.Series(calls.span[call]).replace(-1, None),
             "start_s": (calls.start[call] - graph.origin) / 1e9,
             "time_s": graph.wait[call] / 1e9,
             "waited_for": calls.rank_of(graph.partner[call]),

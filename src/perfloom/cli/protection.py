@@ -34,10 +34,10 @@ def protect_inputs(
 
 
 def check_page(page: Path, others: Iterable[Path | None]) -> None:
-    """Before the work, so that a slip in `--html` leaves nothing written."""
+    """Before the work, so that a slip in the name leaves nothing written."""
+    if any(page.resolve() == other.resolve() for other in others if other):
+        raise InputError(page, "is an input or another output, so the page is not written to it")
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(page, "the name of a page ends in .html")
     if page.is_dir() or not page.parent.is_dir():
         raise InputError(page, "is a folder" if page.is_dir() else "its folder does not exist")
-    if any(page.resolve() == other.resolve() for other in others if other):
-        raise InputError(page, "is an input or another output, so the page is not written to it")

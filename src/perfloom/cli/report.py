@@ -8,7 +8,7 @@ import typer
 import perfloom as pf
 from perfloom.cli import options
 from perfloom.cli.output import print_json
-from perfloom.cli.protection import protect_inputs
+from perfloom.cli.protection import check_page
 from perfloom.cli.runs import SkipBad, warn_about_runs
 from perfloom.cli.work import working
 from perfloom.errors import UsageError
@@ -39,6 +39,8 @@ def report(
     """
     if markdown and json:
         raise UsageError("--markdown and --json both go to standard output; choose one")
+    if output:
+        check_page(output, paths)
     with working(jobs, paths[0] if len(paths) == 1 else None):
         from perfloom.formats.ensembles import read_runs
 
@@ -49,9 +51,6 @@ def report(
             prepare_for_page(runs)
         diagnoses = pf.diagnose.run_all(runs, metric)
         if output:
-            # A page from an earlier report may well lie in the run's folder.
-            if output.suffix != ".html" or any(output.resolve() == path.resolve() for path in paths):
-                protect_inputs(runs, paths, output)
             pf.report.write_page(diagnoses, output)
     # A kernel report that has joined another run speaks through that one's diagnosis.
     for each in diagnoses:

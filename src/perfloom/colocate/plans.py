@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from perfloom import limits
 from perfloom.colocate.documents import load_document, save_document
 from perfloom.colocate.queues import QueuedJob
-from perfloom.errors import InputError, InvalidDataError, UsageError
+from perfloom.errors import InvalidDataError, UsageError, naming_file
 
 MOST_JOBS = 50_000
 _VERSION = 1
@@ -82,10 +82,8 @@ def save_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
 def load_plan(path: str | os.PathLike[str]) -> Plan:
     """Refuses a plan that was edited so that it is no longer safe."""
     plan = load_document(path, Plan, "plan", _VERSION)
-    try:
+    with naming_file(path):
         check_plan(plan)
-    except InvalidDataError as error:
-        raise InputError(path, str(error)) from None
     return plan
 
 

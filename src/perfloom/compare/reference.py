@@ -13,7 +13,7 @@ import msgspec
 import polars as pl
 
 from perfloom.compare.common_form import CommonForm, edges_among
-from perfloom.errors import InputError, InvalidDataError, UsageError
+from perfloom.errors import InputError, UsageError, naming_file
 from perfloom.formats.detect import detect
 from perfloom.formats.dot import syntax
 from perfloom.formats.reading import read_found
@@ -114,10 +114,8 @@ def _tabulated(path: Path) -> list[Edge]:
 
 def _drawn(path: Path, text: str) -> list[Edge]:
     """A graph for Graphviz. A node's name is the first line of its label, which LLVM puts in braces."""
-    try:
+    with naming_file(path):
         graph = syntax.parse(text)
-    except InvalidDataError as error:
-        raise InputError(path, str(error)) from error
     labels = {key: node.get("label", "").partition("\n")[0].strip("{}") for key, node in graph.nodes.items()}
     return [(labels.get(caller) or caller, labels.get(callee) or callee) for caller, callee, _ in graph.edges]
 

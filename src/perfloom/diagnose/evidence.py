@@ -102,7 +102,7 @@ class Evidence:
         if not self._timed:
             return None
         rows = analysis.time_profile(self._timed, bins=_TIME_BINS)
-        totals = rows.group_by("name").agg(pl.col("time").sum()).sort("time", "name", descending=True)
+        totals = rows.group_by("name").agg(pl.col("time_s").sum()).sort("time_s", "name", descending=True)
         names = totals["name"].head(_TIME_FUNCTIONS).to_list()
         row = rows["name"].replace_strict(names, range(len(names)), default=len(names), return_dtype=pl.Int32)
         shares = np.zeros((len(names) + 1, _TIME_BINS))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.numbers import parse_numbers
 from perfloom.formats.source import Source
 
@@ -36,10 +36,8 @@ def sniff(source: Source) -> bool:
 
 def read_workload(source: Source) -> Workload:
     text = source.text()
-    try:
+    with naming_file(source.path):
         records = _whole_jobs(_records(text))
-    except InvalidDataError as error:
-        raise InputError(source.path, str(error)) from None
     procs = pl.when(pl.col("procs") > 0).then("procs").otherwise("asked_procs")
     jobs = records.with_columns(procs).drop("asked_procs", "status")
     jobs = jobs.filter(

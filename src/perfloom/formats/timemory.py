@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError, InvalidDataError, naming_file
 from perfloom.formats.json_text import convert, json_start, parse_json
 from perfloom.formats.nested import NestedNodes
 from perfloom.formats.source import Source
@@ -74,10 +74,8 @@ def read(source: Source) -> Profile:
 def read_folder(folder: Path) -> Profile:
     components: dict[str, Any] = {}
     for source in _trees(folder):
-        try:
+        with naming_file(source.path):
             more = _components(source)
-        except InvalidDataError as error:
-            raise InputError(source.path, str(error)) from error
         if repeated := components.keys() & more.keys():
             raise InputError(folder, f"has the component {min(repeated)} in several files; name one of them")
         components |= more

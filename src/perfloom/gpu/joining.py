@@ -79,10 +79,10 @@ def totals(launches: pl.DataFrame | None, run: Run | None) -> pl.DataFrame:
         whole = run.time * run.timeline.devices.height
         kernels = run.timeline.kernels.filter(pl.col("work") != "copy")
         # A host that never waits at all was not recorded in full.
-        awaited = pl.when(pl.col("waited").sum() > 0).then("waited").otherwise("time")
-        waited = pl.coalesce("waited", "time")
-        shares = {"share": pl.col("time") / whole, "waited": waited / whole, "awaited": awaited / whole}
-        tables.append(kernels.select("name", "label", "launches", "work", total_s="time", **shares))
+        awaited = pl.when(pl.col("waited_s").sum() > 0).then("waited_s").otherwise("total_s")
+        waited = pl.coalesce("waited_s", "total_s")
+        shares = {"share": pl.col("total_s") / whole, "waited": waited / whole, "awaited": awaited / whole}
+        tables.append(kernels.select("name", "label", "launches", "work", "total_s", **shares))
     if launches is not None:
         count, time = pl.col("count"), pl.col("time")
         total = pl.when(~time.has_nulls()).then((count * time).sum())

@@ -48,10 +48,10 @@ def burst_table(
         rank, thread = trace.locations["rank", "thread"].row(location)
         stops = _stops(steps, communicators)
         start, end = ((times - trace.extent[0]) / 1e9 for times in (steps.start, steps.end))
-        table = pl.DataFrame({"start": start, "end": end, "duration": steps.duration / 1e9}).select(
+        table = pl.DataFrame({"start_s": start, "end_s": end, "duration_s": steps.duration / 1e9}).select(
             pl.lit(rank, pl.Int32).alias("rank"),
             pl.lit(thread, pl.Int32).alias("thread"),
-            (pl.col("duration").gt(0).cum_sum().cast(pl.Int64) - 1).alias("burst"),
+            (pl.col("duration_s").gt(0).cum_sum().cast(pl.Int64) - 1).alias("burst"),
             pl.all(),
             *(column.shift().alias(f"previous_{column.name}") for column in stops),
             *(column.alias(f"next_{column.name}") for column in stops),
@@ -61,7 +61,7 @@ def burst_table(
             table = table.with_columns(
                 pl.Series(free_name(name, table.columns, "counter"), values, nan_to_null=True)
             )
-        pieces.append(table.filter(pl.col("duration") > 0))
+        pieces.append(table.filter(pl.col("duration_s") > 0))
     table = pl.concat(pieces)
     return table.with_columns(_ratios(table.columns[table.width - len(counters) :]))
 

@@ -22,7 +22,8 @@ def named_frames(frames: pl.DataFrame, names: Sequence[str]) -> Bools:
             shown = [short_name(each) for each in known]
             if not (same := np.array([each == name for each in shown], bool)).any():
                 near = " or ".join(map(repr, get_close_matches(name, set(shown))))
-                raise UsageError(f"there is no region {name!r}" + (f"; did you mean {near}?" if near else ""))
+                hint = f"did you mean {near}?" if near else "`perfloom top` lists them"
+                raise UsageError(f"the trace has no region {name!r}; {hint}")
         found |= same
     return found
 

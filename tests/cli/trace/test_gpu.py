@@ -16,8 +16,11 @@ def ranks(tmp_path):
 
 def test_json(cli, ranks):
     result = cli("trace", "gpu", ranks, "--json", "-n", 1, "--jobs", 1).json
-    assert [device["busy"] for device in result["devices"]] == pytest.approx([90e-6, 90e-6])
-    assert [(kernel["short_name"], kernel["launches"]) for kernel in result["kernels"]] == [("solve", 2)]
+    assert [device["busy_s"] for device in result["devices"]] == pytest.approx([90e-6, 90e-6])
+    assert [(kernel["short_name"], kernel["launches"]) for kernel in result["kernels"]] == [
+        ("solve", 2),
+        ("ncclKernel", 2),
+    ]
     assert [row["rank"] for row in result["stragglers"] if row["straggler"]] == [1]
 
 

@@ -36,14 +36,14 @@ def test_the_json_of_each_command_has_the_constructed_answer(cli, small):
     assert (first["bin"], first["name"], first["share"]) == (0, "compute", 1)
     worst = next(row for row in answer("imbalance")["rows"] if row["name"] == "compute")
     assert (worst["outliers"], worst["excess"]) == ([1], pytest.approx(270e-9))
-    assert answer("idle")["rows"][2]["mpi_wait"] == pytest.approx(420e-9)
+    assert answer("idle")["rows"][2]["mpi_wait_s"] == pytest.approx(420e-9)
     assert answer("idle", "--function", "MPI_Send", "--function", "MPI_Recv")["rows"][0][
-        "idle"
+        "idle_s"
     ] == pytest.approx(120e-9)
-    assert answer("overlap")["rows"][1]["communication"] == pytest.approx(240e-9)
+    assert answer("overlap")["rows"][1]["communication_s"] == pytest.approx(240e-9)
     loop = answer("iterations")
     assert (loop["call_path"], len(loop["rows"])) == (["main", "step"], 6)
-    assert answer("iterations", "--region", "MPI_Recv", "--rank", 2)["rows"][0]["in_region"] == 70e-9
+    assert answer("iterations", "--region", "MPI_Recv", "--rank", 2)["rows"][0]["in_region_s"] == 70e-9
     assert answer("lateness")["causes"][0]["rank"] == 1
 
 

@@ -1,5 +1,6 @@
 """Traces of killed jobs, and bytes that make no sense."""
 
+import itertools
 import os
 import shutil
 
@@ -115,3 +116,22 @@ def test_duplicates_of_a_communicator_share_its_members(tmp_path):
     archive.define("Comm", 1, "duplicate", 1, 0, 0)
     world, duplicate = pf.read_trace(archive.close()).communicators
     assert duplicate.ranks is world.ranks and world.ranks.tolist() == [0, 1, 2]
+
+
+def test_communicators_cannot_stand_for_a_billion_members(tmp_path):
+    archive = Archive(tmp_path)
+    archive.mpi_world([0])
+    for group in range(2, 102):
+        archive.define("Group", group, "", 5, 4, 0, [0] * 2**15)
+    for id_, sides in enumerate(itertools.combinations(range(2, 102), 2), 1):
+        archive.define("InterComm", id_, "", *sides, 0, 0)
+    assert "members of communicators, and the limit is 134,217,728" in capped.refusal("info", archive.close())
+
+
+def test_too_many_counters_are_refused(tmp_path, cli):
+    archive = Archive(tmp_path)
+    archive.mpi_world([0])
+    for id_ in range(10_001):
+        archive.define("MetricMember", id_, f"counter {id_}", "", 1, 0, 4, 1, 0, "#")
+        archive.define("MetricClass", id_, [id_], 0, 1)
+    assert "10,001 counters, and the limit is 10,000" in cli("info", archive.close()).refusal()

@@ -337,6 +337,24 @@ def test_limits(write, cli, text, cause):
     assert cause in cli("info", write("", text())).refusal()
 
 
+def test_intercommunicators_cannot_stand_for_a_billion_members(write):
+    joined = "".join(f"i:1:{id_}:3:1:3:1\n" for id_ in range(4, 2**13))
+    header = HEADER + f"c:1:3:{2**16}" + ":1" * 2**16 + "\n" + joined
+    assert "intercommunicators, and the limit is 67,108,864" in capped.refusal("info", write(header=header))
+
+
+def test_a_type_cannot_be_declared_again_without_end(write):
+    values = "".join(f"{value} name\n" for value in range(2**14))
+    again = "EVENT_TYPE\n0 1000 Phase\n"
+    path = write(pcf=f"{again}VALUES\n{values}" + again * 2**16)
+    assert "twice in its .pcf file, and the limit is 8,388,608" in capped.refusal("info", path)
+
+
+def test_too_many_counters_are_refused(write, cli):
+    records = "".join(f"2:1:1:1:1:5:{42_000_000 + number}:1\n" for number in range(10_001))
+    assert "10,001 counters, and the limit is 10,000" in cli("info", write(records, pcf=None)).refusal()
+
+
 def test_a_line_without_end_is_refused_in_little_memory(tmp_path):
     path = tmp_path / "run.prv"
     with path.open("w") as file:

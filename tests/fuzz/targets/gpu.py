@@ -139,14 +139,14 @@ def nsight_csv(folder):
 def read_cuda_code(path):
     """All but the runs of NVIDIA's own programs."""
     from perfloom.formats.source import decode_name
-    from perfloom.gpu.static import cubins, elf, inspection
+    from perfloom.gpu.static import cubins, inspection, resources
 
     if path.suffix == ".sass":
         return inspection.of_parts(
             path, [inspection.part_of(decode_name(path.read_bytes()), {})], [path.parents[-1]]
         )
     found = cubins.read_cubins(path, []) if cubins.is_binary(path) else []
-    return [elf.kernel_resources(cubin.code) for cubin in found if not cubin.packing]
+    return [resources.kernel_resources(cubin.code) for cubin in found if not cubin.packing]
 
 
 @target(read_cuda_code)

@@ -29,11 +29,10 @@ def gpu(
         timeline, warnings = summarize(trace), trace.warnings
     warn(path, warnings)
     if json:
-        kernels = with_short_names(timeline.kernels.head(n) if n else timeline.kernels)
         print_json(
             {
                 "devices": timeline.devices,
-                "kernels": kernels,
+                "kernels": with_short_names(timeline.kernels),
                 "stragglers": timeline.stragglers,
                 "warnings": warnings,
             }

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.apex.metrics import CALLS, LONGEST, SHORTEST, THREADS, TIME
 from perfloom.formats.json_text import convert, json_start, parse_json
 from perfloom.formats.nested import NestedNodes
@@ -42,15 +42,13 @@ def read(sources: Iterable[Source]) -> Profile:
     nodes, capped = NestedNodes(), False
     file_of: dict[int, str] = {}
     for source in sources:
-        try:
+        with naming_file(source.path):
             root = _root(source.utf8())
             in_name = re.search(r"\.(\d{1,9})\.json", source.path.name)
             rank = root.frame.rank if root.frame.rank is not None else int(in_name[1]) if in_name else 0
             if file_of.setdefault(rank, source.path.name) != source.path.name:
                 raise InvalidDataError(f"it holds the same rank as {file_of[rank]}")
             capped |= _add_rank(nodes, root, Thread(rank, ()))
-        except InvalidDataError as error:
-            raise InputError(source.path, str(error)) from error
     return nodes.profile(Origin(warnings=(_CAPPED,) * capped))
 
 

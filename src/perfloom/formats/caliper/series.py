@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError, naming_file
 from perfloom.formats.caliper.assembly import assemble
 from perfloom.formats.caliper.stream import Collector
 from perfloom.formats.caliper.syntax import Snapshot, Stream, parse_number
@@ -37,12 +37,10 @@ def read_series(path: str | os.PathLike[str]) -> Ensemble:
     found = detect(Path(path))
     if found.format != "caliper":
         raise InputError(found.path, f"is in the format {found.format}; a time series needs a .cali file")
-    try:
+    with naming_file(found.path):
         stream = Stream(Source(found.path).text())
         collector = Collector(stream)
         runs = [run for group in _group(stream) if (run := _run(collector, *group, found.path))]
-    except InvalidDataError as error:
-        raise InputError(found.path, str(error)) from error
     if not runs:
         raise InputError(found.path, "holds no time series; record one with CALI_CONFIG='spot(timeseries)'")
     return Ensemble(runs)

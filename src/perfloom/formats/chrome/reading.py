@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from perfloom import progress
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.chrome import dialects
 from perfloom.formats.chrome.events import FileEvents
 from perfloom.formats.chrome.processes import fact, own_tracks, tracks_of
@@ -32,7 +32,7 @@ def read_files(ranks: Mapping[Source, int | None]) -> Trace:
     metadata: dict[str, Any] = {}
     header = dialects.Header(1, [], [], [])
     for source in progress.track(ranks, len(ranks), "Reading the files"):
-        try:
+        with naming_file(source.path):
             file = FileEvents(source, store, counter_names)
             if not file.complete and not file.rows:
                 raise InvalidDataError("the file is cut short before its first event")
@@ -41,8 +41,6 @@ def read_files(ranks: Mapping[Source, int | None]) -> Trace:
                 tracks += own_tracks(file, store, header)
             else:
                 tracks += tracks_of(file, store, _rank(file) if ranks[source] is None else ranks[source])
-        except InvalidDataError as error:
-            raise InputError(source.path, str(error)) from error
         which = valid_text(source.path.name) if len(ranks) > 1 else "the file"
         problems[f"{which} is cut short, and only its start is read"] += not file.complete
         problems += file.problems

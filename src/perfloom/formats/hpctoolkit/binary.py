@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.source import Source, decode_name
 
 MAGIC = b"HPCTOOLKIT"
@@ -82,7 +82,5 @@ class DatabaseFile:
 @contextmanager
 def opened(source: Source, kind: bytes) -> Iterator[DatabaseFile]:
     """Errors within name this file of the database."""
-    try:
+    with naming_file(source.path):
         yield DatabaseFile(source, kind)
-    except InvalidDataError as error:
-        raise InputError(source.path, str(error)) from error

@@ -13,7 +13,7 @@ import polars as pl
 
 from perfloom import limits
 from perfloom._native.arrays import Floats, Indexes
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError, InvalidDataError, naming_file
 from perfloom.formats.hpctoolkit.conventions import name_metrics, to_exclusive
 from perfloom.formats.hpctoolkit.experiment_xml import Attributes, Experiment
 from perfloom.formats.source import Source
@@ -80,7 +80,7 @@ def _is_experiment(source: Source) -> bool:
 
 
 def _read(source: Source) -> Profile:
-    try:
+    with naming_file(source.path):
         experiment = Experiment(source.utf8())
         sums = list(_xml_pieces(experiment))
         if by_thread := list(_database_pieces(experiment, source.path.parent)):
@@ -92,8 +92,6 @@ def _read(source: Source) -> Profile:
             raise InvalidDataError("it holds no values, and no .metric-db files are beside it")
         lumped = "there are no .metric-db files, so all ranks and threads are summed and count as one rank"
         return _assemble(experiment, by_thread or sums, _XML_PRECISION, [] if by_thread else [lumped])
-    except InvalidDataError as error:
-        raise InputError(source.path, str(error)) from error
 
 
 def _columns(metrics: Iterable[Attributes]) -> list[_Column]:

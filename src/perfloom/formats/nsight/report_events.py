@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.nsight.sections import Section, find_sections
 from perfloom.formats.nsight.timeline import (
     NO_STREAM,
@@ -66,7 +66,7 @@ def _tables(sources: Sequence[Source], warnings: list[str]) -> dict[str, pl.Data
     tables: dict[str, pl.DataFrame] = {}
     rounding = 1
     for source in sources:
-        try:
+        with naming_file(source.path):
             for section in find_sections(source.text()):
                 if section.report in tables:
                     raise InvalidDataError(
@@ -74,8 +74,6 @@ def _tables(sources: Sequence[Source], warnings: list[str]) -> dict[str, pl.Data
                     )
                 tables[section.report] = _EVENTS[section.report](section)
                 rounding = max(rounding, section.rounding)
-        except InvalidDataError as error:
-            raise InputError(source.path, str(error)) from error
     if rounding > _HARMLESS_ROUNDING_NS:
         step = format_seconds(rounding / 1e9)
         warnings.append(f"its times are rounded to {step}; run 'nsys stats' without --timeunit")

@@ -6,7 +6,7 @@ and a file of local definitions for each location.
 
 from pathlib import Path
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError, naming_file
 from perfloom.formats.otf2.anchor import is_anchor, read_anchor
 from perfloom.formats.otf2.definitions import Definitions
 from perfloom.formats.otf2.events import EventLoader, list_location_files
@@ -32,10 +32,8 @@ def read_folder(folder: Path) -> Trace:
 def read(source: Source) -> Trace:
     anchor = read_anchor(source.content())
     definition_file = _definition_file(source)
-    try:
+    with naming_file(definition_file.path):
         definitions = Definitions(definition_file.content(), anchor.definition_chunk_size)
-    except InvalidDataError as error:
-        raise InputError(definition_file.path, str(error)) from error
     topology = Topology(definitions)
     files = list_location_files(definition_file.plain_path.with_suffix(""), topology.location_ids)
     regions, communicators, counters = (

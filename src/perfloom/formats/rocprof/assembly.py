@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import naming_file
 from perfloom.formats.rocprof.counters import with_measures
 from perfloom.formats.rocprof.headers import Header, header_of
 from perfloom.formats.rocprof.tables import read_launches
@@ -54,10 +54,8 @@ def read_run(sources: Sequence[Source], neighbours: Mapping[Source, Header]) -> 
     for source in sources:
         header = header_of(source)
         assert header
-        try:
+        with naming_file(source.path):
             passes.append(read_launches(source, header))
-        except InvalidDataError as error:
-            raise InputError(source.path, str(error)) from None
     launches = merge_passes(passes) if len(passes) > 1 else passes[0]
     described = [row for header in neighbours.values() if header.kind == "device" for row in header.sample]
     facts, device = _device(described or _agents(sources[0].path.parent))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from perfloom.errors import InvalidDataError, UsageError
+from perfloom.errors import InvalidDataError, MissingDependencyError, UsageError
 from perfloom.formats.saved import thrift
 from perfloom.formats.saved.thrift import Fields, Long
 
@@ -50,7 +50,13 @@ def to_bytes(table: pl.DataFrame) -> bytes:
     stream = io.BytesIO()
     table.write_parquet(stream, compression="zstd", compression_level=1, statistics=False)
     content = stream.getvalue()
-    least = (_check(content).unpacked + _text_bytes(table)) // _WRITTEN_EXPANSION
+    try:
+        least = (_check(content).unpacked + _text_bytes(table)) // _WRITTEN_EXPANSION
+    except InvalidDataError as error:
+        raise MissingDependencyError(
+            f"Polars {pl.__version__} writes Parquet that perfloom could not read again ({error}); "
+            "upgrade perfloom, or install Polars 2.2"
+        ) from None
     if len(content) >= least:
         return content
     footer = _footer_start(content)

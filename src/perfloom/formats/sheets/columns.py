@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InvalidDataError, naming_file
 from perfloom.formats.numbers import ambiguity, fits, parse_numbers, proven_marks
 from perfloom.formats.sheets.layout import Form, layout_of
 from perfloom.formats.sheets.writing import without_apostrophe
@@ -120,7 +120,7 @@ class Sheet:
 def open_sheet(path: str | os.PathLike[str], form: Form) -> Iterator[Sheet]:
     """An `InvalidDataError` in the block gets the file's name."""
     source = Source(Path(path))
-    try:
+    with naming_file(path):
         if source.head.startswith(_WORKBOOKS):
             raise InvalidDataError("is a workbook or an archive; save the sheet as CSV")
         if not source.head:
@@ -130,5 +130,3 @@ def open_sheet(path: str | os.PathLike[str], form: Form) -> Iterator[Sheet]:
                 if len(stream.read(LARGEST_TABLE + 1)) > LARGEST_TABLE:
                     raise InvalidDataError(f"has more than {LARGEST_TABLE >> 20} MiB, the limit for a table")
         yield Sheet(source.text(), form)
-    except InvalidDataError as error:
-        raise InputError(path, str(error)) from None

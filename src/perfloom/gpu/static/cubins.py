@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from perfloom import limits
 from perfloom.errors import InvalidDataError
-from perfloom.gpu.static import elf
+from perfloom.formats import elf
 from perfloom.gpu.static.programs import run_utility
 
 _FATBIN = b"\x50\xed\x55\xba\x01\x00\x10\x00"  # magic, version, and the size of this header
@@ -21,6 +21,7 @@ _ARCHIVE = b"!<arch>\n"
 _HEADER = struct.Struct("<8sQ")
 _ENTRY = struct.Struct("<H2xIQ12xI")  # kind, size of the header, size of the code, architecture
 _MACHINE_CODE = 2
+_CUDA_MACHINE = 190
 _UNPACKED_SIZE = slice(56, 64)  # in the header of a compressed entry
 
 
@@ -52,7 +53,7 @@ def is_binary(path: str | os.PathLike[str]) -> bool:
 def read_cubins(path: Path, warnings: list[str]) -> list[Cubin]:
     """For each compiled source, the code for its newest architecture."""
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as image:
-        if elf.is_cubin(image):
+        if _is_cubin(image):
             return [Cubin(image[:])]
         containers = [dict(_machine_code(image, *extent)) for extent in _containers(image)]
     if not containers:
@@ -65,10 +66,15 @@ def read_cubins(path: Path, warnings: list[str]) -> list[Cubin]:
     return [entries[max(entries)] for entries in containers if entries]
 
 
+def _is_cubin(image: elf.Image) -> bool:
+    return image[:4] == elf.MAGIC and int.from_bytes(image[18:20], "little") == _CUDA_MACHINE
+
+
 def _containers(image: mmap.mmap) -> Iterator[tuple[int, int]]:
     # A linked program may also hold the relocatable code that its kernels were linked from.
-    places = elf.sections(image) if image[:5] == elf.MAGIC + b"\x02" else {}
-    at, end, _ = places.get(".nv_fatbin", slice(None)).indices(len(image))
+    sections = elf.section_headers(image) if image[:5] == elf.MAGIC + b"\x02" else []
+    place = next((section.place for section in sections if section.name == ".nv_fatbin"), slice(None))
+    at, end, _ = place.indices(len(image))
     while (at := image.find(_FATBIN, at, end)) >= 0:
         start = at + _HEADER.size
         at = start + elf.unpack(_HEADER, image, at)[1]
@@ -84,5 +90,5 @@ def _machine_code(image: mmap.mmap, at: int, end: int) -> Iterator[tuple[int, Cu
             raise InvalidDataError(elf.DAMAGED)
         if kind == _MACHINE_CODE:
             code = image[at + header : at + header + size]
-            yield architecture, Cubin(code, b"" if elf.is_cubin(code) else image[at : at + header])
+            yield architecture, Cubin(code, b"" if _is_cubin(code) else image[at : at + header])
         at += header + size

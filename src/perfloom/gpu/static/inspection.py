@@ -12,15 +12,16 @@ import polars as pl
 
 from perfloom import parallel
 from perfloom.errors import InputError, InvalidDataError
+from perfloom.formats.elf import section_headers
 from perfloom.formats.source import decode_name
 from perfloom.gpu.libraries import is_library_kernel
-from perfloom.gpu.static import elf
 from perfloom.gpu.static.causes import CAUSES
 from perfloom.gpu.static.cubins import Cubin, is_binary, read_cubins
 from perfloom.gpu.static.findings import Site, findings_of
 from perfloom.gpu.static.frames import own_frames
 from perfloom.gpu.static.listing import instructions
 from perfloom.gpu.static.programs import run_utility
+from perfloom.gpu.static.resources import Resources, kernel_resources
 from perfloom.model.finding import Finding
 from perfloom.names import short_name
 from perfloom.names.demangling import demangled
@@ -51,7 +52,7 @@ class Part(NamedTuple):
     """What one cubin shows."""
 
     architecture: str | None
-    kernels: dict[str, elf.Resources]
+    kernels: dict[str, Resources]
     signs: pl.DataFrame
     unlined: set[str]  # kernels without line information
     is_debug_build: bool
@@ -91,7 +92,7 @@ def of_parts(path: str | os.PathLike[str], parts: Sequence[Part], sources: Seque
 def _disassemble(cubin: Cubin) -> Part | None:
     with scratch_folder() as folder:
         code = cubin.unpacked(folder)
-        sections, kernels = elf.sections(code), elf.kernel_resources(code)
+        sections, kernels = [section.name for section in section_headers(code)], kernel_resources(code)
         if not any(name.startswith(".text.") for name in sections):
             return None
         (folder / "code").write_bytes(code)
@@ -99,7 +100,7 @@ def _disassemble(cubin: Cubin) -> Part | None:
     return part_of(listing, kernels, is_debug_build=".debug_info" in sections)
 
 
-def part_of(listing: str, kernels: dict[str, elf.Resources], *, is_debug_build: bool = False) -> Part:
+def part_of(listing: str, kernels: dict[str, Resources], *, is_debug_build: bool = False) -> Part:
     target = re.search(r"(?:\.target\s+sm_|EF_CUDA_SM)(\d+\w?)", listing[:1000])
     table = instructions(listing)
     return Part(

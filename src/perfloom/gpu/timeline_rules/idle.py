@@ -28,12 +28,12 @@ _MANY_LAUNCHES = 10
 
 
 def find(run: Run) -> Iterator[Finding]:
-    busy, operations = run.mean["busy"], run.mean["operations"]
+    busy, operations = run.mean["busy_s"], run.mean["operations"]
     for causes, advice in _ADVICE.items():
         cause = causes[0]
         # What a copy or a synchronisation explains is that rule's to report.
         explained = sum(waste.get(f"idle_{cause}", 0) for waste in run.waste.values())
-        idle = max(sum(run.mean[f"idle_{each}"] for each in causes) - explained, 0)
+        idle = max(sum(run.mean[f"idle_{each}_s"] for each in causes) - explained, 0)
         rule, reason, saved, outlook = "gpu-idle", IDLE_REASONS[cause], HIDDEN, "half of that idle time"
         if cause == "api" and operations >= _MANY_LAUNCHES:
             rule, reason = "launch-bound", "it waits for the next launch"
@@ -59,7 +59,7 @@ def find(run: Run) -> Iterator[Finding]:
 def _place(run: Run, causes: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
     """The call path in which the host spends most of this idle time."""
     places = run.timeline.idle_places.filter(pl.col("cause").is_in(causes))
-    outside = run.mean[f"idle_{causes[0]}"] * run.timeline.devices.height - float(places["idle"].sum())
+    outside = run.mean[f"idle_{causes[0]}_s"] * run.timeline.devices.height - float(places["idle"].sum())
     idle, frames = max(places.drop_nulls().select("idle", "path").iter_rows(), default=(0, None))
     if frames and idle >= outside:
         return run.place(frames)

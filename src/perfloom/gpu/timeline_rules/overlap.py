@@ -16,10 +16,10 @@ _ADVICE = {
 
 def find(run: Run) -> Iterator[Finding]:
     for work, what in (("communication", "communication kernels"), ("copy", "copies")):
-        total, hidden = run.mean[work], run.mean[f"{work}_overlap"]
+        total, hidden = run.mean[f"{work}_s"], run.mean[f"{work}_overlap_s"]
         if total <= hidden:
             continue
-        exposed, spare = total - hidden, run.mean["compute"] - hidden
+        exposed, spare = total - hidden, run.mean["compute_s"] - hidden
         rule, advice = "gpu-missing-overlap", _ADVICE[work]
         saved = min(exposed * (run.transferring if work == "communication" else 1), spare)
         outlook = "The gain is for hiding half of what more it could."

@@ -19,7 +19,7 @@ class Run:
     def __init__(self, trace: Trace, timeline: GpuTimeline) -> None:
         self.trace, self.timeline = trace, timeline
         self.mean: dict[str, float] = timeline.devices.mean().row(0, named=True)
-        self.time: float = timeline.devices.select(pl.col("span").max()).item()
+        self.time: float = timeline.devices.select(pl.col("span_s").max()).item()
         self.gpu = "the GPU" if timeline.devices.height == 1 else "the average GPU"
         times = pl.col("time", "avoidable", "idle_api", "idle_host") / timeline.devices.height
         self.waste: dict[str, dict[str, Any]] = {
@@ -28,7 +28,7 @@ class Run:
         # Waiting for a straggler is that one's to save. This is the rest of communication and MPI.
         self.transferring = 1.0
         if timeline.stragglers is not None and timeline.stragglers["straggler"].any():
-            least = pl.col("waiting").min() / pl.col("waiting").mean()
+            least = pl.col("waiting_s").min() / pl.col("waiting_s").mean()
             self.transferring = timeline.stragglers.select(least.fill_null(1)).item()
 
     def share(self, seconds: float) -> float:

@@ -14,14 +14,14 @@ def find(run: Run) -> Iterator[Finding]:
     marked = table.filter("straggler")
     worst, ranks = marked.row(0, named=True), tuple(marked["rank"].drop_nulls().unique().sort())
     gpu = f"GPU {worst['device']}" + ("" if worst["rank"] is None else f" of rank {worst['rank']}")
-    compute, waiting, excess = worst["compute"], worst["waiting"], worst["excess"]
-    average = format_seconds(run.mean["compute"])
+    compute, waiting, excess = worst["compute_s"], worst["waiting_s"], worst["excess_s"]
+    average = format_seconds(run.mean["compute_s"])
     evidence = f"{gpu} computes for {format_seconds(compute)}, and the average for {average}."
     if waiting is not None:
         evidence += f" It waits in communication for {format_seconds(waiting)}, and the average for "
         evidence += f"{format_seconds(waiting + excess)}, so it comes last."
     advice = "Its GPU is not the slow part. Look at its host: input, logging, or a busy or distant core."
-    if compute - run.mean["compute"] >= excess / 2:
+    if compute - run.mean["compute_s"] >= excess / 2:
         advice = "Give it less work, or check whether this GPU is throttled or shared."
     yield Finding(
         rule="gpu-straggler",

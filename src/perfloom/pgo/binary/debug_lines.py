@@ -8,8 +8,8 @@ from perfloom import limits
 from perfloom._native import dwarf
 from perfloom._native.arrays import Indexes, Ints, UInt8s
 from perfloom.errors import InvalidDataError
+from perfloom.formats.elf import strings_at
 from perfloom.pgo.binary.elf import Elf
-from perfloom.pgo.binary.strings import strings_at
 from perfloom.pgo.columns import find
 
 _SCOPE_SECTIONS = ("info", "abbrev", "ranges", "rnglists", "addr", "str_offsets")

@@ -3,18 +3,16 @@
 import io
 import struct
 from bisect import bisect_right
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from perfloom.errors import InputError, InvalidDataError
+from perfloom.errors import InputError, naming_file
+from perfloom.formats import elf
 from perfloom.formats.source import Source
-from perfloom.pgo.binary.strings import strings_at
 
 X86_64, AARCH64 = "x86-64", "AArch64"
 OBJECT, FUNCTION, SECTION, FILE, INDIRECT_FUNCTION = 1, 2, 3, 4, 10
@@ -23,9 +21,8 @@ _MACHINES = {"EM_X86_64": X86_64, "EM_AARCH64": AARCH64}
 _WRITABLE, _ALLOCATED, _EXECUTABLE, _THREAD_LOCAL = 0x1, 0x2, 0x4, 0x400
 _RELATIVE = {X86_64: 8, AARCH64: 1027}
 _NULL, _SYMBOLS, _RELOCATIONS, _NOT_STORED, _DYNAMIC_SYMBOLS = 0, 2, 4, 8, 11
-_SECTION, _SYMBOL, _RELOCATION = map(struct.Struct, ("<IIQQQQI20x", "<IBBHQQ", "<QIIq"))
+_RELOCATION = struct.Struct("<QIIq")
 _HIGHEST_ADDRESS = 2**60
-_DAMAGED = "the ELF file is cut short or damaged"
 
 
 @dataclass(frozen=True)
@@ -51,29 +48,19 @@ class Section:
         return bool(self.flags & _ALLOCATED and not self.flags & _THREAD_LOCAL and self.size)
 
 
-class Symbol(NamedTuple):
-    name: str
-    type: int
-    is_local: bool
-    section: int
-    address: int
-    size: int
-
-
 class Elf:
     def __init__(self, path: Path) -> None:
         self.path = path
         content = Source(path).content()
-        if not content.startswith(b"\x7fELF"):
+        if not content.startswith(elf.MAGIC):
             raise InputError(path, "is not an ELF binary")
         try:
             file = ELFFile(io.BytesIO(content))
             self.machine = self._machine_of(file)
             self.is_position_independent = file["e_type"] == "ET_DYN"
-            start, count, names = file["e_shoff"], file.num_sections(), file.get_shstrndx()
         except (ELFError, OverflowError, ValueError, AssertionError):
-            raise InputError(path, _DAMAGED) from None
-        self.sections = self._sections(memoryview(content), start, count, names) if count else []
+            raise InputError(path, elf.DAMAGED) from None
+        self.sections = self._sections(memoryview(content))
         if (text := self.section(".text")) and text.type == _NOT_STORED:
             raise InputError(
                 path, "holds only debug information; give the binary itself, before it was stripped"
@@ -101,7 +88,7 @@ class Elf:
         return int.from_bytes(raw, "little", signed=signed) if len(raw) == size else None
 
     @cached_property
-    def symbols(self) -> list[Symbol]:
+    def symbols(self) -> list[elf.Symbol]:
         return next((self._symbols(s) for s in self.sections if s.type == _SYMBOLS), [])
 
     @property
@@ -120,33 +107,20 @@ class Elf:
         names = next((self._symbols(s) for s in self.sections if s.type == _DYNAMIC_SYMBOLS), [])
         for section in self._loaded:
             if section.type == _RELOCATIONS:
-                for slot, kind, symbol, addend in _RELOCATION.iter_unpack(self._table(section, _RELOCATION)):
+                with naming_file(self.path):
+                    relocations = elf.rows(_RELOCATION, section.data)
+                for slot, kind, symbol, addend in relocations:
                     if kind == _RELATIVE[self.machine]:
                         pointers[slot] = addend
                     elif 0 < symbol < len(names):
                         imports[slot] = names[symbol].name
         return pointers, imports
 
-    def _symbols(self, table: Section) -> list[Symbol]:
+    def _symbols(self, table: Section) -> list[elf.Symbol]:
         if table.link >= len(self.sections):
-            raise InputError(self.path, _DAMAGED)
-        rows = list(_SYMBOL.iter_unpack(self._table(table, _SYMBOL)))
-        names = self._strings(self.sections[table.link].data, (row[0] for row in rows))
-        return [
-            Symbol(name, info & 15, info < 16, section, address, size)
-            for name, (_, info, _, section, address, size) in zip(names, rows, strict=True)
-        ]
-
-    def _strings(self, table: memoryview, offsets: Iterable[int]) -> list[str]:
-        try:
-            return strings_at(bytes(table), offsets)
-        except InvalidDataError as error:
-            raise InputError(self.path, str(error)) from None
-
-    def _table(self, section: Section, row: struct.Struct) -> memoryview:
-        if len(section.data) % row.size:
-            raise InputError(self.path, _DAMAGED)
-        return section.data
+            raise InputError(self.path, elf.DAMAGED)
+        with naming_file(self.path):
+            return elf.symbols(table.data, self.sections[table.link].data)
 
     def _machine_of(self, file: ELFFile) -> str:
         if file["e_machine"] not in _MACHINES or file.elfclass != 64 or not file.little_endian:
@@ -158,22 +132,17 @@ class Elf:
             raise InputError(self.path, "is not a linked program or shared library")
         return _MACHINES[file["e_machine"]]
 
-    def _sections(self, content: memoryview, start: int, count: int, names_at: int) -> list[Section]:
-        """The library's own sections follow links without end, and parse tables that are not needed here."""
-        table = content[start:][: count * _SECTION.size]
-        if len(table) < count * _SECTION.size or names_at >= count:
-            raise InputError(self.path, _DAMAGED)
-        rows, stored, room = list(_SECTION.iter_unpack(table)), [], len(content)
-        for _, kind, _, address, offset, size, _ in rows:
+    def _sections(self, content: memoryview) -> list[Section]:
+        with naming_file(self.path):
+            headers = elf.section_headers(content)
+        sections, room = [], len(content)
+        for name, kind, flags, address, offset, size, link in headers:
             length = 0 if kind in (_NULL, _NOT_STORED) else size
-            stored.append(content[offset:][:length])
+            data = content[offset:][:length]
             room -= length  # no byte is in two sections
-            if len(stored[-1]) < length or room < 0:
-                raise InputError(self.path, _DAMAGED)
+            if len(data) < length or room < 0:
+                raise InputError(self.path, elf.DAMAGED)
             if address + size >= _HIGHEST_ADDRESS:
                 raise InputError(self.path, "is a kernel or is damaged: it has addresses that no program has")
-        names = self._strings(stored[names_at], (row[0] for row in rows))
-        return [
-            Section(name, kind, address, size, flags, link, data)
-            for name, (_, kind, flags, address, _, size, link), data in zip(names, rows, stored, strict=True)
-        ]
+            sections.append(Section(name, kind, address, size, flags, link, data))
+        return sections

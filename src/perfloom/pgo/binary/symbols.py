@@ -10,8 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from perfloom.errors import InputError
+from perfloom.formats.elf import Symbol
 from perfloom.pgo.binary import plt
-from perfloom.pgo.binary.elf import FILE, FUNCTION, INDIRECT_FUNCTION, SECTION, Elf, Symbol
+from perfloom.pgo.binary.elf import FILE, FUNCTION, INDIRECT_FUNCTION, SECTION, Elf
 
 NO_FUNCTION = -1
 
@@ -35,7 +36,7 @@ class Functions:
             if address not in found and elf.section_at(address)
         }
         for address, name in stubs.items():
-            found[address].append((Symbol(name, FUNCTION, False, 0, address, _STUB_SIZE), "", [name]))
+            found[address].append((Symbol(name, FUNCTION, False, 0, 0, address, _STUB_SIZE), "", [name]))
 
         self.start = sorted(found)
         aliases = [found[address] for address in self.start]

@@ -1,4 +1,4 @@
-"""The views of `perfloom trace idle`, `overlap` and `imbalance`, which compare ranks."""
+"""The views of `perfloom trace idle`, `overlap_s` and `imbalance`, which compare ranks."""
 
 from collections.abc import Mapping
 
@@ -12,8 +12,8 @@ from perfloom.report.text import format_shown
 
 
 def idle_view(rows: pl.DataFrame, most: int) -> RenderableType:
-    share = rows.select((pl.col("idle") + pl.col("mpi_wait")).sum() / pl.col("total").sum()).item()
-    columns = {"idle": "Idle", "mpi_wait": "MPI wait", "total": "Total"}
+    share = rows.select((pl.col("idle_s") + pl.col("mpi_wait_s")).sum() / pl.col("total_s").sum()).item()
+    columns = {"idle_s": "Idle", "mpi_wait_s": "MPI wait", "total_s": "Total"}
     return Group(
         plain(f"{format_share(share)} of the time of {format_count(rows.height, 'rank')} is idle or waiting"),
         "",
@@ -23,9 +23,10 @@ def idle_view(rows: pl.DataFrame, most: int) -> RenderableType:
 
 
 def overlap_view(rows: pl.DataFrame, most: int) -> RenderableType:
-    both, exposed, total = rows.select(pl.col("overlap", "communication", "total").sum()).row(0)
+    both, exposed, total = rows.select(pl.col("overlap_s", "communication_s", "total_s").sum()).row(0)
     columns = {
-        name: name.capitalize() for name in ("computation", "overlap", "communication", "other", "total")
+        f"{name}_s": name.capitalize()
+        for name in ("computation", "overlap", "communication", "other", "total")
     }
     return Group(
         plain(
@@ -34,9 +35,9 @@ def overlap_view(rows: pl.DataFrame, most: int) -> RenderableType:
         ),
         "",
         _rank_table(
-            rows.sort("communication", descending=True, maintain_order=True), columns, "hidden", most
+            rows.sort("communication_s", descending=True, maintain_order=True), columns, "hidden", most
         ),
-        *by_rank("Communication not hidden", rows["rank"], rows["communication"]),
+        *by_rank("Communication not hidden", rows["rank"], rows["communication_s"]),
     )
 
 

@@ -30,7 +30,7 @@ def comm_view(
         "",
         _sizes(sizes),
         "",
-        plain(f"{weight.capitalize()} sent, 0 s to {format_seconds(over_time['end'][-1])}  ", "dim")
+        plain(f"{weight.capitalize()} sent, 0 s to {format_seconds(over_time['end_s'][-1])}  ", "dim")
         + sparkline(over_time[f"{weight}_sent"]),
     )
 

@@ -21,21 +21,21 @@ def gpu_view(timeline: GpuTimeline, most: int) -> RenderableType:
 def _devices(devices: pl.DataFrame, most: int) -> RenderableType:
     grid = table(">Rank", ">GPU", ">Run", ">Busy", "", ">Compute", ">Copies", ">hidden", ">Comm.", ">hidden")
     for row in _first(devices, most):
-        busy = fraction(row["busy"], row["span"])
+        busy = fraction(row["busy_s"], row["span_s"])
         transfers = [
             cell
             for work in ("copy", "communication")
             for cell in (
-                format_seconds(row[work] or None),
-                format_share(fraction(row[f"{work}_overlap"], row[work])),
+                format_seconds(row[f"{work}_s"] or None),
+                format_share(fraction(row[f"{work}_overlap_s"], row[f"{work}_s"])),
             )
         ]
         grid.add_row(
             *_gpu(row),
-            format_seconds(row["span"]),
+            format_seconds(row["span_s"]),
             format_share(busy),
             bar(busy),
-            format_seconds(row["compute"]),
+            format_seconds(row["compute_s"]),
             *transfers,
         )
     return Group(grid, *_more(devices, most, "GPUs"))
@@ -44,12 +44,12 @@ def _devices(devices: pl.DataFrame, most: int) -> RenderableType:
 def _idle(devices: pl.DataFrame) -> RenderableType:
     mean = devices.mean().row(0, named=True)
     grid = table(">Idle", ">Share", "", "Why" if devices.height == 1 else "Why, on the average GPU")
-    for cause in sorted(IDLE_REASONS, key=lambda cause: -mean[f"idle_{cause}"]):
-        if idle := mean[f"idle_{cause}"]:
+    for cause in sorted(IDLE_REASONS, key=lambda cause: -mean[f"idle_{cause}_s"]):
+        if idle := mean[f"idle_{cause}_s"]:
             grid.add_row(
                 format_seconds(idle),
-                format_share(idle / mean["span"]),
-                bar(idle / mean["span"]),
+                format_share(idle / mean["span_s"]),
+                bar(idle / mean["span_s"]),
                 IDLE_REASONS[cause],
             )
     return grid if grid.row_count else plain("Never idle.")
@@ -59,10 +59,10 @@ def _kernels(kernels: pl.DataFrame, most: int) -> RenderableType:
     grid = table(">Time", ">Host waits", ">Launches", ">Mean delay", "*Kernel or copy")
     for row in _first(kernels, most):
         grid.add_row(
-            format_seconds(row["time"]),
-            format_seconds(row["waited"]),
+            format_seconds(row["total_s"]),
+            format_seconds(row["waited_s"]),
             f"{row['launches']:,}",
-            format_seconds(row["mean_delay"]),
+            format_seconds(row["mean_delay_s"]),
             function_name(row["name"], label=row["label"]),
         )
     return Group(grid, *_more(kernels, most, "kernels and copies"))
@@ -76,9 +76,9 @@ def _stragglers(stragglers: pl.DataFrame, most: int) -> RenderableType:
     for row in _first(marked, most):
         grid.add_row(
             *_gpu(row),
-            format_seconds(row["compute"]),
-            format_seconds(row["waiting"]),
-            format_seconds(row["excess"]),
+            format_seconds(row["compute_s"]),
+            format_seconds(row["waiting_s"]),
+            format_seconds(row["excess_s"]),
         )
     return Group(grid, *_more(marked, most, "stragglers"))
 

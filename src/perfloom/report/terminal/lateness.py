@@ -14,12 +14,12 @@ def lateness_view(found: Lateness, most: int) -> RenderableType:
     size = f"{format_count(found.steps, 'logical step')} on {format_count(ranks.height, 'rank')}"
     if found.causes.is_empty():
         return plain(f"{size}; no operation ends later than the others of its step")
-    worst = found.rows.row(found.rows["lateness"].arg_max() or 0, named=True)
+    worst = found.rows.row(found.rows["lateness_s"].arg_max() or 0, named=True)
     latest = (
-        f"rank {worst['rank']} is latest, by {format_seconds(worst['lateness'])} at step {worst['step']:,}"
+        f"rank {worst['rank']} is latest, by {format_seconds(worst['lateness_s'])} at step {worst['step']:,}"
     )
     grid = table(">Added", ">Share", "", ">Times", ">Rank", "In", "*Function")
-    total = found.causes["differential"].sum()
+    total = found.causes["differential_s"].sum()
     for rank, kind, name, added, times in found.causes.head(most or found.causes.height).iter_rows():
         share = added / total
         grid.add_row(
@@ -31,12 +31,12 @@ def lateness_view(found: Lateness, most: int) -> RenderableType:
             kind,
             function_name(name),
         )
-    by_step = found.rows.group_by("step").agg(pl.col("lateness").max()).sort("step")
+    by_step = found.rows.group_by("step").agg(pl.col("lateness_s").max()).sort("step")
     return Group(
         plain(f"{size}; {latest}"),
         "",
         plain("Where lateness arises", "dim"),
         grid,
-        *by_rank("Lateness added", ranks["rank"], ranks["differential"]),
-        plain("Largest lateness, first step to last  ", "dim") + sparkline(by_step["lateness"]),
+        *by_rank("Lateness added", ranks["rank"], ranks["differential_s"]),
+        plain("Largest lateness, first step to last  ", "dim") + sparkline(by_step["lateness_s"]),
     )

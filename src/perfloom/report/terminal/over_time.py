@@ -13,11 +13,11 @@ from perfloom.report.text import format_shown, labels_in
 
 
 def time_profile_view(rows: pl.DataFrame, bins: int, duration: float, most: int) -> RenderableType:
-    totals = rows.group_by("name", maintain_order=True).agg(pl.col("time").sum(), "bin", "share")
-    totals = totals.sort("time", descending=True, maintain_order=True)
+    totals = rows.group_by("name", maintain_order=True).agg(pl.col("time_s").sum(), "bin", "share")
+    totals = totals.sort("time_s", descending=True, maintain_order=True)
     grid, whole = (
         table(">Self", ">Share", f"0 s to {format_seconds(duration)}", "*Function"),
-        rows["time"].sum(),
+        rows["time_s"].sum(),
     )
     labels = labels_in(rows)
     for name, time, in_bins, shares in totals.head(most or totals.height).iter_rows():
@@ -35,7 +35,7 @@ def time_profile_view(rows: pl.DataFrame, bins: int, duration: float, most: int)
 
 
 def iterations_view(found: Iterations, most: int) -> RenderableType:
-    rows, duration = found.rows, found.rows["duration"].to_numpy()
+    rows, duration = found.rows, found.rows["duration_s"].to_numpy()
     typical = float(np.median(duration))
     spread = "median {}, from {} to {}".format(
         *map(format_seconds, (typical, duration.min(), duration.max()))
@@ -47,18 +47,18 @@ def iterations_view(found: Iterations, most: int) -> RenderableType:
                 " > ".join(map(short_name, found.call_path)) + " (detected)" * found.detected,
             ),
             ("Duration", spread),
-            ("From", f"{rows['start'][0]:.6f} s to {rows['end'][-1]:.6f} s"),
+            ("From", f"{rows['start_s'][0]:.6f} s to {rows['end_s'][-1]:.6f} s"),
         ]
     )
     grid = table(">Iteration", ">Start (s)", ">End (s)", ">Duration", ">× median", ">Calls")
-    slowest = rows.sort("duration", descending=True, maintain_order=True)
+    slowest = rows.sort("duration_s", descending=True, maintain_order=True)
     for row in (slowest.head(most) if 0 < most < rows.height else rows).iter_rows(named=True):
         grid.add_row(
             str(row["iteration"]),
-            f"{row['start']:.6f}",
-            f"{row['end']:.6f}",
-            format_seconds(row["duration"]),
-            f"{row['duration'] / typical:.2f}" if typical else "-",
+            f"{row['start_s']:.6f}",
+            f"{row['end_s']:.6f}",
+            format_seconds(row["duration_s"]),
+            f"{row['duration_s'] / typical:.2f}" if typical else "-",
             f"{row['calls']:,}",
         )
     count = format_count(rows.height, "iteration")
