@@ -181,10 +181,25 @@ def test_a_cut_file_gives_its_start_and_says_so(read):
     assert not trace.locations["complete"].any()
 
 
+def test_measurements_beside_the_events_are_not_dropped_in_silence(read):
+    document = {"traceEvents": [event("X", "a", 0, dur=1)], "samples": [], "systemTraceEvents": ""}
+    assert read(document).warnings == ()
+    assert read(
+        {**document, "samples": [{"ts": 0, "sf": 1}], "systemTraceEvents": "# tracer: nop"}
+    ).warnings == (
+        "the events of the operating system in `systemTraceEvents` are left out",
+        "the stack samples in `samples` are left out",
+    )
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"traceEvents": []}', "has no events"),
+        ('{"traceEvents": []}', "has no events$"),
+        (
+            '{"traceEvents": [], "samples": [{"ts": 1, "sf": 1}]}',
+            "no events; the stack samples in `samples` are",
+        ),
         ('{"traceEvents": [{"ph": "X", "na', "cut short before its first event"),
         ('[{"ph": "X",\n"ts": "soon"}]', "line 2: a time is not a number"),
         ('[{"ph": "X", "ts": 1700000000000000000}]', "too large to be in microseconds"),

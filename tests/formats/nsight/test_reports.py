@@ -59,7 +59,7 @@ def test_all_that_nsys_prints(read):
 
 
 def test_the_reports_that_join_host_and_gpu_stand_alone(read):
-    assert pf.analysis.launch_delays(read(LAUNCHES))["device", "delay"].rows() == [(1, 500e-9)]
+    assert pf.analysis.launch_delays(read(LAUNCHES))["device", "delay_s"].rows() == [(1, 500e-9)]
     assert spans_of(read(PROJECTIONS)) == ALL[:1]
 
 
@@ -122,7 +122,7 @@ def test_the_file_of_pipit(corpus):
 
 def test_each_kernel_has_its_own_launch(read):
     trace = read(LAUNCHES + "11000,1000,14000,1500,40,40,1,cudaLaunchKernel,pack\n")
-    assert pf.analysis.launch_delays(trace)["delay"].to_list() == [500e-9, 2000e-9]
+    assert pf.analysis.launch_delays(trace)["delay_s"].to_list() == [500e-9, 2000e-9]
 
 
 @pytest.mark.parametrize(("cell", "name"), [(':5" pipe', '5" pipe'), ('":a, "b" c"', 'a, "b" c')])

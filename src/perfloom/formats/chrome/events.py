@@ -64,6 +64,7 @@ class FileEvents:
             self._add(batch)
             self._events_before += len(batch.phase)
         self.complete = document.complete
+        self.problems.update(sorted(document.left_out))
 
     @property
     def is_kineto(self) -> bool:

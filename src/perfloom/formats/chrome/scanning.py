@@ -23,6 +23,9 @@ _BLOCK_SIZE = 2**23
 _LONGEST_FACT, _LONGEST_OWN_HEADER = 2**24, 2**27
 _MOST_MEMBERS = 2**16
 _STRUCTURED_FACTS = ("otherData", "metadata", "distributedInfo", "deviceProperties")
+# The format's other places for measurements, and what is in them.
+_UNREAD_MEMBERS = {"samples": "stack samples", "systemTraceEvents": "events of the operating system"}
+_EMPTY = re.compile(rb'\[\s*\]|\{\s*\}|""|null')
 _SPACE = re.compile(rb"\s*")
 
 
@@ -36,6 +39,7 @@ class Document:
     def __init__(self, source: Source) -> None:
         self.facts: dict[str, Any] = {}
         self.complete = True
+        self.left_out: set[str] = set()
         self._blocks = source.blocks(_BLOCK_SIZE)
         self._text, self._lines_before = b"", 0
         self._at = len(source.head_text[: json_start(source.head_text)].encode())
@@ -67,6 +71,9 @@ class Document:
                 yield from self._events(may_end=False)
             elif key == OWN_HEADER:
                 self.facts[key] = self._value(_LONGEST_OWN_HEADER)
+            elif key in _UNREAD_MEMBERS:
+                if not _EMPTY.fullmatch(self._text_of_value()):
+                    self.left_out.add(f"the {_UNREAD_MEMBERS[key]} in `{key}` are left out")
             else:
                 wanted = key in _STRUCTURED_FACTS or self._peek() not in b"[{"
                 self.facts[key] = self._value(_LONGEST_FACT if wanted else 0)
@@ -92,6 +99,13 @@ class Document:
 
     def _value(self, longest: int) -> Any:
         """None for one that is longer or malformed, because the events do not depend on it."""
+        text = self._text_of_value()
+        try:
+            return msgspec.json.decode(text) if len(text) <= longest else None
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    def _text_of_value(self) -> memoryview:
         self._peek()
         try:
             while (end := native.value_end(self._text, self._at)) < 0:
@@ -99,10 +113,7 @@ class Document:
         except ValueError as error:
             raise self._fault(str(error)) from None
         text, self._at = memoryview(self._text)[self._at : end], end
-        try:
-            return msgspec.json.decode(text) if len(text) <= longest else None
-        except (msgspec.DecodeError, RecursionError):
-            return None
+        return text
 
     def _peek(self) -> bytes:
         while (found := _SPACE.match(self._text, self._at)) and found.end() == len(self._text):

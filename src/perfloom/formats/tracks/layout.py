@@ -80,7 +80,7 @@ def assemble(
     """The tracks of a rank keep their order, so its main thread must come first."""
     starts = [store.first_time[each.key] + each.clock for each in tracks if each.key in store.first_time]
     if not starts:
-        raise InvalidDataError("the trace has no events")
+        raise InvalidDataError("; ".join(["the trace has no events", *origin.warnings[:1]]))
     zero = min(track.clock for track in tracks)
     # Times since the epoch would lose their nanoseconds in any arithmetic on doubles.
     if abs(min(starts) - zero) > _DAY_NS:
