@@ -54,6 +54,7 @@ def database_with(table):
         (b'{"some": "json"}', "no known format"),
         (database_with("rocpd_node"), "rocpd convert"),
         (b"Time (%),Total Time (ns),Instances,Name\n100.0,5,1,axpy\n", "nsys export"),
+        (b"\x0a\x0a\x32\x08\x0a\x04\x08\x06\x10\x01\x10\x06" * 200, "Perfetto trace"),
         (random.Random(0).randbytes(5000), "no known format"),
         *((module.compress(STACKS.encode() * 99)[:-12], "cut short") for module in (gzip, lzma, bz2)),
         (gzip.compress(STACKS.encode())[:10] + b"\xff" * 40, "damaged"),

@@ -134,11 +134,15 @@ def _recognise(source: Source) -> Found | None:
 
 
 def _why_unknown(source: Source) -> str:
+    from perfloom.formats.pprof.reader import is_perfetto
+
     if source.head_is_all and not source.head_text.strip():
         return "the file is empty"
     for start, cause in _KNOWN_BUT_UNREADABLE:
         if source.head.startswith(start):
             return cause
+    if is_perfetto(source.head):
+        return "is a Perfetto trace; give what 'traceconv json' makes of it"
     if source.head.startswith(b"SQLite format 3") and b"rocpd_" in source.head:
         return "is rocprofv3's database; run 'rocpd convert -i FILE --output-format csv' and give that folder"
     if re.search(r"(?m)^ *Time ?\(%\)[, ].{0,20}Total Time", source.head_text):

@@ -29,6 +29,7 @@ _FIELD = re.compile(
     rb"(?:([\x0a\x12\x1a\x22\x2a\x32\x5a\x6a])|[\x38\x40\x48\x50\x60\x68\x70\x78])(%b)" % _VARINT
 )
 _VALUE_TYPE = re.compile(rb"\x08%b(?:\x10%b)?" % (_VARINT, _VARINT))
+_CLOCK_SNAPSHOT = re.compile(rb"\x0a%b\x32%b(?:\x10%b)?\x0a%b\x08" % ((_VARINT,) * 4))
 _FIELDS_SNIFFED = 100
 _SCALED_UNIT = re.compile(r"1e(-?[12]?\d?\d|-300)(?: |$)(.*)", re.DOTALL)
 # pprof counts bytes in powers of 1,024.
@@ -44,9 +45,16 @@ _OWN_UNITS = {
 _FRAME_SIZE = 16
 
 
+def is_perfetto(head: bytes) -> bool:
+    """Its traces are Protocol Buffers too, and open with a snapshot of clocks where pprof has a type."""
+    return _CLOCK_SNAPSHOT.match(head) is not None
+
+
 def sniff(source: Source) -> bool:
     """The format has no signature, so this looks for a run of valid fields."""
     head, at, typed = source.head, 0, False
+    if is_perfetto(head):
+        return False
     for _ in range(_FIELDS_SNIFFED):
         if not (field := _FIELD.match(head, at)):
             return typed and at >= len(head) - 10
