@@ -112,17 +112,21 @@ def test_git_installs_with_the_newest_dependencies(environment, clone):
     environment.check(*commands(CORE))
 
 
-def test_the_lower_bounds_are_enough(first_environment, sdist):
+def test_the_lower_bounds_are_enough(first_environment, sdist, inputs):
+    # Old releases of PyTorch come only with gigabytes of CUDA.
+    extras = [extra for extra in EXTRAS if extra != "openmp"]
     wanted = [*PROJECT["build-system"]["requires"], *PROJECT["project"]["dependencies"]]
+    wanted += [each for extra in extras for each in PROJECT["project"]["optional-dependencies"][extra]]
     first_environment.install(*(each.replace(">=", "==") for each in wanted), pinned=False)
     first_environment.install("--no-build-isolation", "--no-cache-dir", sdist, pinned=False)
     first_environment.check(*commands(CORE))
+    for extra in extras:
+        with ExitStack() as stack:
+            first_environment.check(*uses(extra, inputs, stack))
 
 
 @pytest.mark.parametrize("extra", EXTRAS)
-def test_an_extra_works_alone(request, wheel_for, python, inputs, extra):
-    # PyTorch takes gigabytes.
-    environment = request.getfixturevalue("first_environment" if extra == "openmp" else "environment")
+def test_an_extra_works_alone(environment, wheel_for, python, inputs, extra):
     environment.install(f"{wheel_for(python)}[{extra}]")
     with ExitStack() as stack:
         environment.check(*uses(extra, inputs, stack))
