@@ -97,3 +97,17 @@ def test_a_callee_that_was_never_called_needs_no_entry(tmp_path):
 def test_an_index_that_is_wider_than_its_column(tmp_path):
     wide = GPROF.replace("\n[4]   ", "\n[12345").replace("[4]", "[123456]")
     assert costs_of(read_text(tmp_path, wide)) == costs_of(read_text(tmp_path, GPROF))
+
+
+@pytest.mark.parametrize("first", [GPROF, GPROF[: GPROF.index("Call graph")]])
+def test_only_the_first_of_appended_reports_is_read(tmp_path, first):
+    profile = read_text(tmp_path, first + GPROF.replace("0.50", "7.00") * 2)
+    assert profile.total() == pytest.approx(1)
+    assert "holds 3 reports" in profile.warnings[0]
+
+
+def test_a_run_without_samples_says_so(tmp_path):
+    profile = read_text(tmp_path, re.sub(r"\d\.\d\d", "0.00", GPROF))
+    assert profile.default_metric.name == "calls"
+    assert "took no samples" in profile.warnings[0]
+    assert "link the program with -pg" in refusal(tmp_path, GPROF[: GPROF.index(" 50.00")])

@@ -67,16 +67,24 @@ def sniff(source: Source) -> bool:
 
 
 def read(source: Source) -> Profile:
-    text = source.text()
+    text, reports = _first_report(source.text())
     flat_header, graph_header = _FLAT_HEADER.search(text), _GRAPH_HEADER.search(text)
     flat = list(_flat_rows(text, flat_header.end())) if flat_header else []
     graph = dict(_entries(text, graph_header.end())) if graph_header else {}
     _check_whole(graph, ends_the_file=text.rstrip("\n ").endswith("--"))
     unit, factor = _unit(text, flat_header, graph_header)
+    if not flat and not graph:
+        raise InvalidDataError("it lists no functions; compile and link the program with -pg")
 
     listed = {function.name for function in graph.values()}
     functions, only_flat = list(graph.values()), [row for row in flat if row.name not in listed]
-    warnings = [] if graph else ["it has no call graph, so every function is a root"]
+    sampled = any(function.own for function in functions + flat)
+    remarks = {
+        f"it holds {reports} reports, and only the first is read; give each a file of its own": reports > 1,
+        "it has no call graph, so every function is a root": not graph,
+        "gprof took no samples, so it has only calls; the run was short or in shared libraries": not sampled,
+    }
+    warnings = [remark for remark, applies in remarks.items() if applies]
     if not any(function.own for function in functions):  # as with gprof -l, which times lines and not callers
         functions += only_flat
     elif left_out := [row for row in only_flat if row.own]:
@@ -101,6 +109,13 @@ def read(source: Source) -> Profile:
         pl.DataFrame(edges, _EDGE_SCHEMA, orient="row"),
         Origin(warnings=tuple(warnings)),
     )
+
+
+def _first_report(text: str) -> tuple[str, int]:
+    """Also counts the reports, which `gprof >> FILE` piles up. Each has at most one table of a kind."""
+    starts = [[found.start() for found in header.finditer(text)] for header in (_FLAT_HEADER, _GRAPH_HEADER)]
+    end = min((each[1] for each in starts if len(each) > 1), default=len(text))
+    return text[:end], max(map(len, starts))
 
 
 def _check_whole(graph: dict[str, _Function], *, ends_the_file: bool) -> None:
