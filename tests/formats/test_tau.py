@@ -116,6 +116,17 @@ def test_names_files_and_lines(tmp_path):
     assert "throttled 1 timer" in profile.warnings[1]
 
 
+def test_oparis_constructs_have_a_place_and_its_barriers_are_idle(tmp_path):
+    place = "[OpenMP location: file:/src/f.c <4, 9>]"
+    timers = [f"for (loop body) {place}", f"for (barrier enter/exit) {place}", "barrier enter/exit [OpenMP]"]
+    profile = pf.read(write_thread(tmp_path, [(timer, 1, 1, 1) for timer in timers]))
+    assert profile.tree.table().select("name", "kind", "file", "line").rows() == [
+        ("for (loop body)", "function", "/src/f.c", 4),
+        ("for (barrier enter/exit)", "idle", "/src/f.c", 4),
+        ("barrier enter/exit [OpenMP]", "idle", None, None),
+    ]
+
+
 def test_a_folder_for_each_metric(tmp_path):
     for metric, factor in (("PAPI_FP_OPS", 3), ("TIME", 1)):
         rows = timer_rows({path: cost * factor for path, cost in COSTS.items()}, 9)

@@ -12,7 +12,11 @@ from perfloom.model.frames import FrameIndex, Kind
 THROTTLED = "[THROTTLED]"
 
 _LINES = re.compile(r"(\d{1,9})[^\]]*+\]")
-_BARRIER = re.compile(r"OpenMP_(?:Sync_Region_Barrier|(?:IMPLICIT_|EXPLICIT_|WAIT_)?BARRIER)")
+# As the OpenMP runtime names them, and as Opari does.
+_BARRIER = re.compile(
+    r"OpenMP_(?:Sync_Region_Barrier|(?:IMPLICIT_|EXPLICIT_|WAIT_)?BARRIER)|(?:\w+ \()?barrier enter/exit"
+)
+_OPARI_PLACE = re.compile(r"([^\[]+) \[OpenMP location: file:(.+) <(\d{1,9}), \d+>\]")
 _MARK = re.compile(r"\[(CONTEXT|UNWIND|SAMPLE|SUMMARY|CALLSITE)\] *")
 
 
@@ -63,6 +67,8 @@ def parse_rows(names: Iterable[str]) -> tuple[list[Row], pl.DataFrame]:
 
 def _split_source(text: str) -> tuple[str, str | None, int | None]:
     """`int f() C [{f.c} {3,1}-{9,1}]` has a name, a language, a file and a line. What follows is kept."""
+    if construct := _OPARI_PLACE.fullmatch(text):
+        return construct[1], construct[2], int(construct[3]) or None
     name, _, place = text.partition("[{")
     file, found, end = place.rpartition("} {")
     lines = _LINES.match(end)
