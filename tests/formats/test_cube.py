@@ -186,6 +186,14 @@ def edited(tmp_path, old, new, metrics=METRICS, paths=PATHS):
     return write_archive(tmp_path / "edited.cubex", members)
 
 
+@pytest.mark.parametrize(("aggregation", "warnings"), [(b"SUM", 0), (b"MAX", 1)])
+def test_roots_that_do_not_add_up_are_pointed_out(tmp_path, aggregation, warnings):
+    rows = {"main": [9, 0], "solve": [8, 0]}
+    stated = b'<attr key="CUBE_CT_AGGR" value="%s"/><metrics>' % aggregation
+    file = edited(tmp_path, b"<metrics>", stated, [Stored("time", rows, "INCLUSIVE")], list(rows))
+    assert sum("roots overlap" in warning for warning in pf.read(file).warnings) == warnings
+
+
 def test_a_simple_metric_lists_call_paths_by_their_ids(tmp_path):
     rows = {"main": [1, 0], "main;a": [2, 0], "main;b": [4, 0]}
     file = edited(tmp_path, b'<cnode id="1"', b'<cnode id="3"', [Stored("m", rows, "SIMPLE")], list(rows))

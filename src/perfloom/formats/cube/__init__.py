@@ -86,6 +86,9 @@ def _assemble(anchor: Anchor, members: _Members) -> Profile:
         for remark, names in remarks.items()
         if names
     )
+    # tau2cube makes a root of each timer of a flat profile, with its inclusive cost.
+    if anchor.metadata.get("CUBE_CT_AGGR") == "MAX" and (tree.parent < 0).sum() > 1:
+        warnings += ("its roots overlap, so self costs and totals are too large; give TAU's own files",)
     origin = Origin(metadata=anchor.metadata, warnings=warnings)
     return Profile(tree=tree, locations=locations, values=dict(values.values()), origin=origin)
 
