@@ -94,6 +94,11 @@ def test_parts_may_have_different_events(tmp_path):
     }
 
 
+def test_runs_that_xdebug_appended_are_added_up(tmp_path):
+    part = "\n==== NEW PROFILING FILE ====\nversion: 1\nevents: Time\nfl=a.php\nfn=f\n1 4\n"
+    assert read_text(tmp_path, part * 2).total() == 8
+
+
 def test_totals_that_disagree_are_pointed_out(tmp_path):
     assert "totals say 99" in read_text(tmp_path, CALLGRIND.replace("totals: 62", "totals: 99")).warnings[0]
 

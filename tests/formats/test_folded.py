@@ -21,6 +21,10 @@ def test_repeated_stacks_add_up_and_names_keep_their_spaces(read):
     assert (profile.metric().unit, profile.warnings) == (None, ())
 
 
+def test_blanks_around_a_semicolon_are_no_part_of_a_name(read):
+    assert costs_of(read("main; f 2\nmain ;f 3\n")) == {"main": 0, "main;f": 5}
+
+
 def test_an_empty_stack_keeps_its_cost(read):
     assert costs_of(read("a;b 1\n 2\n"))["(outside any region)"] == 2
 

@@ -64,7 +64,7 @@ def read(source: Source) -> Profile:
         counts, stacks = {_METRIC: lines["count"]}, lines["stack"]
 
     paths = stacks.str.strip_chars(" \t;").replace("", OUTSIDE_ANY_REGION).str.split(";")
-    names = paths.explode()
+    names = paths.explode().str.strip_chars(" ")
     distinct = names.unique(maintain_order=True)
     frame = names.cast(pl.Enum(distinct)).to_physical()
     frames = distinct.to_frame("name").with_columns(

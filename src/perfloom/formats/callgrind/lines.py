@@ -11,6 +11,7 @@ _NAME_SPACES = {
     **dict.fromkeys(("ob", "cob"), 2),
 }
 _OTHER_KEYS = ("calls", "jump", "jcnd", "rec")
+_APPENDED = "==== NEW PROFILING FILE"  # Xdebug's line before each run that it adds to a file
 _EMPTY = 0  # the place of the empty name
 
 _line, _key, _text, _named = pl.col("line"), pl.col("key"), pl.col("text"), pl.col("named")
@@ -22,7 +23,7 @@ def split(text: str, first_line: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.Da
         pl.DataFrame({"line": [text]})
         .select(_line.str.split("\n").explode().str.strip_chars())
         .with_row_index("number", offset=first_line)
-        .filter((_line != "") & ~_line.str.starts_with("#"))
+        .filter((_line != "") & ~_line.str.starts_with("#") & ~_line.str.starts_with(_APPENDED))
     )
     is_cost = lines["line"].str.contains(r"^[-+*0-9]")
     others = (
