@@ -52,7 +52,7 @@ class DatabaseFile:
     def records(self, layout: str, at: int, count: int, stride: int) -> Iterator[tuple[Any, ...]]:
         """Later versions may lengthen a record, so the file states the stride."""
         if count and stride < struct.calcsize(f"<{layout}"):
-            raise InvalidDataError("is damaged: a table's rows are too short")
+            raise InvalidDataError("is damaged, or from a draft of version 4: a table's rows are too short")
         self.claim(at, count * stride)
         return (struct.unpack_from(f"<{layout}", self._data, at + row * stride) for row in range(count))
 
