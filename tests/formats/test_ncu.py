@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import random
 import sys
+from unittest.mock import Mock
 
 import pytest
 
@@ -210,3 +211,58 @@ def test_a_launch_whose_line_is_spoilt_is_not_lost_in_silence(tmp_path):
     kernels = read(tmp_path, "Str".join(text.rsplit("Stream", 1)))
     assert kernels.launches["name", "processors"].rows() == [("a", None)]
     assert kernels.warnings == ("left out: 1 kernel run without a line that names it",)
+
+
+def test_a_launch_whose_line_is_broken_after_the_name(tmp_path):
+    text = details_text([(name, [("Duration", "us", "5.00")]) for name in (SOLVE, "pack")])
+    kernels = read(tmp_path, text.replace(" (40000", "\n  (40000"))
+    assert kernels.launches["name", "blocks"].rows() == [(SOLVE, 40000), ("pack", 40000)]
+    kernels = read(tmp_path, text.replace("pack", ""))
+    assert kernels.launches["name"].to_list() == [SOLVE] and "left out: 1" in kernels.warnings[0]
+
+
+def test_rows_that_were_picked_from_their_table(tmp_path):
+    text = details_text([(SOLVE, [("Duration", "us", "5.00"), ("Waves Per SM", "", "0.25")])])
+    picked = "".join(line for line in text.splitlines(True) if "---" not in line)
+    kernels = read(tmp_path, picked + "Duration 12\n")  # the program's own line
+    assert kernels.launches["time", "waves"].rows() == [pytest.approx((5e-6, 0.25))]
+    summary = "solve (9, 1, 1)x(64, 1, 1), Invocations 3\nSection: Speed\nDuration us 1.00 3.00 2.00\n"
+    assert read(tmp_path, summary).total("time") == pytest.approx(6e-6)
+
+
+def test_waste_is_weighted_by_the_sectors_of_loads_and_stores(tmp_path):
+    used = "smsp__sass_average_data_bytes_per_sector_mem_global_op_{}.pct"
+    metrics = {used.format("ld"): 100, used.format("st"): 12.5}
+    for way, sectors in (("ld", 400), ("st", 3200)):
+        metrics[f"l1tex__t_sectors_pipe_lsu_mem_global_op_{way}.sum"] = sectors
+        metrics[f"l1tex__t_requests_pipe_lsu_mem_global_op_{way}.sum"] = 100
+    waste = read(tmp_path, raw_csv([(SOLVE, metrics)])).launches["global_waste"][0]
+    assert waste == pytest.approx(2800 / 3600)
+
+
+def test_a_binary_report_without_units(tmp_path, monkeypatch):
+    values = {"gpu__time_duration": 2500.0, "sm__maximum_warps_per_active_cycle_pct": 25.0}
+    metrics = {
+        name: Mock(**{"value.return_value": it, "unit.return_value": ""}) for name, it in values.items()
+    }
+    action = Mock(metric_by_name=metrics.get, **{"name.return_value": SOLVE, "nvtx_state.return_value": None})
+    monkeypatch.setitem(sys.modules, "ncu_report", Mock())
+    monkeypatch.setattr("perfloom.formats.ncu.report._actions", lambda _: [action])
+    assert read(tmp_path, "NVR\0").launches["time", "occupancy_limit"].rows() == [
+        pytest.approx((2.5e-6, 0.25))
+    ]
+
+
+def test_the_summary_of_older_versions(tmp_path):
+    text = (
+        f"  {SOLVE}, Block Size 128, Grid Size 9, Device 0, 4 invocations \n    Section: Speed\n"
+        "    Metric Name            Metric Unit Minimum  Maximum  Average \n    ------ ------\n"
+        "    gpu__time_duration.sum msecond     1.000000 3.000000 2.500000\n\n"
+    )
+    table = (
+        "Kernel Name,Block Size,Grid Size,Invocations,Metric Name,Metric Unit,Average\n"
+        f'"{SOLVE}",128,9,4,gpu__time_duration.sum,msecond,2.500000\n'
+    )
+    for page in (text, table):
+        launches = read(tmp_path, page).launches["name", "count", "time", "blocks", "block_threads"]
+        assert launches.rows() == [(SOLVE, 4, 2.5e-3, 9, 128)]

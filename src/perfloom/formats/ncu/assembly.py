@@ -36,7 +36,7 @@ def from_printed(
     rows = printed.join(
         kinds.filter(pl.col("metric").is_in(needed())), ["label", "unit"], maintain_order="left"
     )
-    for unit in rows.filter(metric="gpu__time_duration.sum")["unit"].unique():
+    for unit in rows.filter(pl.col("metric").str.starts_with("gpu__time_duration"))["unit"].unique():
         if not is_time(unit):
             raise InvalidDataError(f"a duration has the unknown unit {unit[:20]!r}")
     value = numbers(rows["text"], decimal_mark(rows["text"]), rows["label"])
@@ -82,4 +82,4 @@ def _counts(texts: pl.Series) -> pl.Series:
 def _product(column: str) -> pl.Expr:
     sizes = pl.col(column).str.extract_all("[0-9]{1,10}")
     x, y, z = (sizes.list.get(axis, null_on_oob=True).cast(pl.Float64) for axis in range(3))
-    return x * y * z
+    return x * y.fill_null(1) * z.fill_null(1)

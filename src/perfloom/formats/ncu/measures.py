@@ -65,7 +65,7 @@ def _launch() -> Stage:
     clock = col("sm__cycles_elapsed.avg.per_second")
     peak = "sm__sass_thread_inst_executed_op_{}fma_pred_on.sum.peak_sustained"
     return {
-        "time": pl.coalesce("gpu__time_duration.sum", "gpu__time_duration.avg", cycles / clock),
+        "time": pl.coalesce(*(f"gpu__time_duration{it}" for it in (".sum", ".avg", "")), cycles / clock),
         "blocks": blocks,
         "block_threads": pl.coalesce("launch__block_size", "block"),
         "warp_threads": pl.lit(_WARP),
@@ -155,13 +155,20 @@ def _waste_by_requests() -> pl.Expr:
     loads, stores = col("bytes used by loads"), col("bytes used by stores")
     remarked = _LOADS * loads.fill_null(_SECTOR) + (1 - _LOADS) * stores.fill_null(_SECTOR)
     used = pl.coalesce(
-        _of_loads_and_stores(f"{per_sector}.pct"),
-        _of_loads_and_stores(f"{per_sector}.ratio") / _SECTOR,
+        _over_sectors(f"{per_sector}.pct"),
+        _over_sectors(f"{per_sector}.ratio") / _SECTOR,
         pl.when(pl.coalesce(loads, stores).is_not_null()).then(remarked / _SECTOR),
     )
     # A warp's coalesced access takes as many sectors as each thread's has bytes.
     ideal = pl.coalesce(size, pl.when(used.is_null()).then(_ASSUMED_ACCESS_BYTES).otherwise(1))
     return pl.min_horizontal(share_of(sectors - ideal, sectors), 1 - used)
+
+
+def _over_sectors(template: str) -> pl.Expr:
+    """Scattered stores may take most of the sectors, however few they are."""
+    loads, stores = (col(_SECTORS.format(part)) for part in _PLAIN)
+    total = loads * col(template.format("ld")) + stores * col(template.format("st"))
+    return pl.coalesce((total / (loads + stores)).fill_nan(None), _of_loads_and_stores(template))
 
 
 def _of_loads_and_stores(template: str) -> pl.Expr:

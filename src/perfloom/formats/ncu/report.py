@@ -91,7 +91,9 @@ def _values(action: Any) -> Iterator[tuple[str, float]]:
     for name in needed():
         metric = action.metric_by_name(name)
         if metric is not None and isinstance(value := metric.value(), int | float):
-            yield name, float(value) * unit_factor(metric.unit())
+            # Reports from Pascal and older GPUs state no units.
+            implied = "ns" if name.startswith("gpu__time") else "%" if "pct" in name else ""
+            yield name, float(value) * unit_factor(metric.unit() or implied)
     opcodes = action.metric_by_name("sass__inst_executed_per_opcode_with_modifier_all")
     if opcodes is not None and opcodes.has_correlation_ids():
         names = opcodes.correlation_ids()

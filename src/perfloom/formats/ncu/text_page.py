@@ -6,7 +6,7 @@ from itertools import pairwise
 import polars as pl
 
 from perfloom.errors import InvalidDataError
-from perfloom.formats.ncu.vocabulary import DEVICE_NAME
+from perfloom.formats.ncu.vocabulary import DEVICE_NAME, metric_name
 from perfloom.formats.source import Source
 from perfloom.model.kernels import Kernels
 from perfloom.model.units import format_count
@@ -14,14 +14,19 @@ from perfloom.model.units import format_count
 _SIZES = r"\(\d+, \d+, \d+\)"
 _SERIES = r"(?:, Series ID \d+)?(?:, Combination \d+)?"  # of a profile series
 _LAUNCH_END = re.compile(
-    rf"(?: (?P<grid>{_SIZES})x(?P<block>{_SIZES})|, \d{{4}}-\S+ [\d:]+|, Block Size \d+, Grid Size \d+)?"
+    rf"(?: (?P<grid>{_SIZES})x(?P<block>{_SIZES})|, \d{{4}}-\S+ [\d:]+)?"
     rf"(?:, Context \d+(?: \([^()]*\))?, Stream \d+)?{_SERIES}(?:, Device \d+)?"
     rf"(?:, CC (?P<capability>\d+[.,]\d+))?{_SERIES}(?:, Invocations (?P<count>[\d.,]+))?$"
 )
 _MAY_BE_LAUNCH = re.compile(
     rf", (?:Stream \d+|Invocations [\d.,]+){_SERIES}(?:, Device \d+)?(?:, CC \d+[.,]\d+)?{_SERIES}$"
 )
-_FIRST_LAUNCH = re.compile(r", (?:Stream|Invocations) \d")
+# Up to 2022, a summary has the sizes as products.
+_OLD_SUMMARY = re.compile(
+    r", Block Size (\d+), Grid Size (\d+)(?:, Device \d+)?, (?:([\d.,]+) invocations|Invocations ([\d.,]+))$"
+)
+_WITHOUT_NAME = re.compile(rf"{_SIZES}x{_SIZES},")
+_FIRST_LAUNCH = re.compile(r", (?:(?:Stream|Invocations) \d|\d+ invocations)")
 _TABLE = re.compile(r"\n *+(?:Section: |Metric Name |-{20})")
 _PROFILER = re.compile(r"^==(?:PROF|WARNING|ERROR)== ", re.MULTILINE)
 _FAILED = re.compile(r"^==(?:WARNING|ERROR)== .*(?:No kernels were profiled|ERR_NVGPU)", re.MULTILINE)
@@ -59,7 +64,7 @@ def read(source: Source) -> Kernels:
     text, page = source.text(), _Page()
     lines = text.split("\n")
     # A last line without its end may have lost digits.
-    cut = page.read(lines[:-1]) and bool(lines[-1].strip(" -"))
+    cut = page.read(lines[:-1]) and bool(lines[-1].strip(" -`"))
     if not page.launches:
         notice = re.search(r"^==(?:ERROR|WARNING)== (.{1,200})", text, re.MULTILINE)
         raise InvalidDataError(
@@ -76,6 +81,11 @@ def read(source: Source) -> Kernels:
     )
 
 
+def _is_known_row(text: str) -> bool:
+    row = _ROW.fullmatch(text[:_LONGEST_ROW])
+    return row is not None and "__" in metric_name(row["label"], "")
+
+
 class _Page:
     def __init__(self) -> None:
         self.launches: list[dict[str, str | int | None]] = []
@@ -87,6 +97,7 @@ class _Page:
         self._process = ""
         self._columns = 0  # of values, in the table that is open
         self._in_remark = False
+        self._below_title = False  # of a section, with no blank line since
 
     def read(self, lines: list[str]) -> bool:
         """Says whether they end within a table or a remark."""
@@ -95,9 +106,12 @@ class _Page:
             if text.startswith("Section:"):
                 self._section(text, follows_text=bool(before.strip(" -")))
             elif not text or text.startswith(("Table Name", "==")):
-                self._in_remark, self._columns = False, 0
+                self._in_remark, self._columns, self._below_title = False, 0, False
+            elif old := _OLD_SUMMARY.search(text, max(len(text) - _LONGEST_END, 1)):
+                self._launch(text[: old.start()] + old.expand(r" (\2, 1, 1)x(\1, 1, 1), Invocations \3\4"))
             elif _MAY_BE_LAUNCH.search(text[-_LONGEST_END:]):
-                self._launch(text)
+                # The line may have been broken after the name.
+                self._launch(f"{before.strip()} {text}" if _WITHOUT_NAME.match(text) else text)
             elif _PROCESS.match(text):
                 self._process = text
             elif self._is_named:
@@ -109,9 +123,12 @@ class _Page:
         if follows_text and (title == self._first_section or not self._is_named):
             self.unnamed, self._is_named = self.unnamed + 1, False
         self._first_section = self._first_section or title
-        self._in_remark, self._columns = False, 0
+        self._in_remark, self._columns, self._below_title = False, 0, True
 
     def _launch(self, text: str) -> None:
+        if text.startswith(" "):  # its first section counts it as unnamed
+            self._is_named = False
+            return
         end = _LAUNCH_END.search(text, max(len(text) - _LONGEST_END, 1))
         assert end
         parts = {key: end[key] for key in ("grid", "block", "capability", "count")}
@@ -134,7 +151,7 @@ class _Page:
             self.remarks.append((launch, [text[remark.end() :]]))
         elif self._in_remark:
             self.remarks[-1][1].append(text)
-        elif self._columns:
+        elif self._columns or (self._below_title and _is_known_row(text)):  # grep may have taken the rules
             self._value(launch, text)
         elif inside := _RANGE.match(text):
             self.launches[-1]["label"] = inside[1]
@@ -151,5 +168,6 @@ class _Page:
             self.values[-1] = (launch, DEVICE_NAME, "", name)
         elif row := _ROW.fullmatch(text[:_LONGEST_ROW]):
             # Only a plain space parts a summary's columns. Others may be within a number.
-            value = row["value"].rpartition(" ")[2] if self._columns > 1 else row["value"]
+            is_summary = self._columns > 1 or self.launches[-1]["count"]
+            value = row["value"].rpartition(" ")[2] if is_summary else row["value"]
             self.values.append((launch, row["label"], row["unit"] or "", value))
