@@ -152,3 +152,10 @@ def test_the_layouts_for_reading_get_the_flag_for_csv(read, header):
 def test_sizes_with_decimal_commas(read):
     trace = read(GPU.replace(",0.000,4.000,", ',"0,000","4,000",'))
     assert attributes_of(trace, ALL[3][1])["bytes"] == 8
+
+
+def test_cells_that_say_none_are_empty(read):
+    header = "Start (ns),Duration (ns),GrdX,Bytes (MB),SrcMemKd,Strm,Name\n"
+    trace = read(header + "10,5,1,None,None,7,None\n")
+    assert [span[1:4] for span in spans_of(trace)] == [("None", 10, 15)]
+    assert not {"bytes", "source"} & attributes_of(trace, "None").keys()

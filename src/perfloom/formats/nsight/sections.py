@@ -108,6 +108,8 @@ class Section:
 
     def texts(self, column: str, *, needed: bool = False) -> pl.Series:
         cells = self._cells.get(column, pl.repeat(None, len(self), dtype=pl.String, eager=True))
+        if "name" not in column:  # some versions spell out what does not apply
+            cells = cells.replace("None", None)
         if needed:
             self._refuse(cells.is_null(), f"the {column!r} column is empty; the file may be cut short")
         return cells
