@@ -174,3 +174,10 @@ def test_pages_of_nsight_compute_are_no_passes(tmp_path):
     write(tmp_path, raw=raw_csv([("k", loaded())]), details=details_csv([("k", [("Duration", "us", "5")])]))
     with pytest.raises(pf.InputError, match="holds 2 measurements"):
         pf.read(tmp_path)
+
+
+def test_stray_timestamps_give_no_duration(tmp_path):
+    header = "Kernel_Name,GRD,WGR,Start_Timestamp,End_Timestamp\n"
+    rows = f"a,64,64,5,{5 << 32}\nb,64,64,0,2000\nc,64,64,{10**12},{10**12 + 9 * 10**9}\n"
+    kernels = pf.read(write(tmp_path, results=header + rows))
+    assert kernels.launches["time"].to_list() == [None, pytest.approx(2e-6), 9]

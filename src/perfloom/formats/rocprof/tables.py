@@ -23,6 +23,7 @@ _INSTANCE = re.compile(r"\[[0-9]+\]$")
 _ABSENT = ["", "None", "nan", "NaN", "N/A", "n/a", "inf"]
 _LARGEST = 1e30  # so that no product or ratio of a few values overflows
 _MOST_LAUNCHES = 10**12
+_EARLIEST_NS, _STRAY_END_NS = 1000, 2**32
 
 
 def read_launches(source: Source, header: Header) -> pl.DataFrame:
@@ -110,7 +111,9 @@ def _time(table: pl.DataFrame) -> pl.Expr:
         start, end = table.select(_timestamp("start"), _timestamp("end"))
         if (end < start).all() and (end < start).any():
             raise InvalidDataError("its kernels end before they start")
-        known.append(pl.when(end > start).then(end - start))
+        # With counters, rocprofv2 may leave stray values here, such as 7 and 30064771072.
+        is_stray = (start < _EARLIEST_NS) & (end > _STRAY_END_NS)
+        known.append(pl.when((end > start) & ~is_stray).then(end - start))
     known += [pl.col("duration")] if "duration" in table.columns else []
     return pl.coalesce(*known, pl.lit(None, pl.Float64)) / 1e9
 
