@@ -160,3 +160,9 @@ def test_real_files_agree_with_what_the_tools_derived(corpus):
         assert found == pytest.approx([stated[0], stated[7], stated[-1]], abs=0.0051)
     hybrid = pf.read_counters(corpus / "counters/perf-plain-de-hybrid-main.profile.txt")
     assert 3.308e9 < hybrid.totals["cycles"] / hybrid.totals["task-clock"] < 4.508e9
+
+
+def test_likwid_runs_appended_to_one_file(read):
+    text = LIKWID + LIKWID.replace("3000", "7000")
+    assert [read(text, run).totals["INSTR_RETIRED_ANY"] for run in (0, 1)] == [4000, 8000]
+    assert "2 runs or regions are added up" in read(text).warnings[0]

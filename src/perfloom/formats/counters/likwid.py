@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -29,17 +30,19 @@ class _Table:
 
 
 def read_runs(text: str) -> list[Run]:
-    """One for each region. Groups of events take turns, so a region's are combined as perf would."""
+    """One for each run of a region. Its groups of events take turns, so they are combined as perf would."""
     groups: list[list[_Table]] = []
     for table in _tables(text):
         last = groups[-1][-1] if groups else None
         follows = last and last.region == table.region and _stage(last) < _stage(table)
         groups += [] if follows else [[]]
         groups[-1].append(table)
-    regions: dict[str, list[Run]] = {}
+    regions: dict[tuple[str, int], list[Run]] = {}
+    repeats = Counter[tuple[str, ...]]()  # a group that comes again is of a later run
     for tables in groups:
         if (run := _run(tables)).totals:
-            regions.setdefault(run.name, []).append(run)
+            repeats[run.name, *run.totals] += 1
+            regions.setdefault((run.name, repeats[run.name, *run.totals]), []).append(run)
     return [combined(runs) for runs in regions.values()]
 
 
