@@ -46,6 +46,10 @@ WRAPPED = "__nv_hdl_wrapper_t<false, false, __nv_dl_tag<void (*)(int), &(step(in
         ("__omp_offloading_fd00_1a2b__ZN4mesh6smoothEPdi_l120", "mesh::smooth, line 120"),
         ("__omp_offloading_10_2f__QMgridPrelax_l7.kd", "grid::relax, line 7"),
         ("nvkernel__Z4stepPd_F1L12_2", "step, line 12"),
+        ("_ZN4mesh6smoothEPdi$_omp_fn$2", "mesh::smooth, region #2"),
+        ("__grid_MOD_relax$_omp_fn$0", "grid::relax, region #0"),
+        ("MAIN__$_omp_fn$1", "main program, region #1"),
+        ("void cutlass::Kernel2<cutlass_80_simt_sgemm_nn>(T1::Params)", "cutlass_80_simt_sgemm_nn"),
         ("sweep_88_gpu__red", "sweep, line 88 (reduction)"),
         ("relax$grid_$ck_L41_2", "grid::relax, line 41"),
         ("_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE0_clES2_EUlNS0_2idILi1EEEE_", "main: lambda #2"),
@@ -80,6 +84,9 @@ def test_one_kernel_has_one_key_in_every_spelling():
     assert kernel_key(GNU) == kernel_key(NSIGHT) == kernel_key(BARE) != kernel_key(GNU.replace("#3", "#4"))
     assert kernel_key("void tile<(int)32, (bool)1>(T1 *)") == kernel_key("_Z4tileILi32ELb1EEvPf")
     assert kernel_key("void tile<16>(float*)") != kernel_key("void tile<32>(float*)")
+    each = "void each<&({}(float)), float>(float*)".format
+    assert kernel_key("void each<&ops::add, float>(T2 *)") == kernel_key(each("ops::add"))
+    assert kernel_key(each("add")) != kernel_key(each("scale"))
 
 
 @given(st.sampled_from([GNU, BARE, kokkos("For", WRAPPED)]), st.integers(0, 300), st.integers(0, 300))

@@ -167,3 +167,19 @@ def test_what_has_no_kernels_is_refused(tmp_path, cli, timeline):
         "again.json: is a second timeline"
         in cli("gpu", "diagnose", timeline, tmp_path / "again.json").refusal()
     )
+
+
+def test_instances_for_different_functions_are_told_apart(tmp_path):
+    names = [f"void each<&({function}(float))>(float*)" for function in ("add", "scale")]
+    result = gpu.diagnose(report(tmp_path / "raw.csv", *((name, loaded()) for name in names)))
+    assert result.kernels["short_name"].to_list() == ["each<&add>", "each<&scale>"]
+
+
+def test_the_runtimes_own_kernels_get_no_advice(tmp_path):
+    path = report(tmp_path / "raw.csv", ("__amd_rocclr_copyBuffer", STRIDED), ("solve", STRIDED))
+    assert [finding.call_path for finding in gpu.diagnose(path).findings] == [("solve",)]
+
+
+def test_a_metric_that_no_rule_can_judge_leaves_a_kernel_hot(tmp_path):
+    path = report(tmp_path / "raw.csv", ("solve", {"gpu__time_duration.sum": 900, "dram__bytes.sum": 10**6}))
+    assert [finding.rule for finding in gpu.diagnose(path).findings] == ["gpu-hot-kernel"]

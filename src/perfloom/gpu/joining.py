@@ -10,7 +10,7 @@ from perfloom.gpu.timeline_rules.run import Run
 from perfloom.model.kernels import Kernels, merge_passes
 from perfloom.names import labelled_name, short_name
 from perfloom.names.kernels import kernel_key, without_descriptor
-from perfloom.names.templates import outside_brackets, own_name
+from perfloom.names.templates import own_name, without_parameters
 
 _SHARES = ("share", "waited", "awaited")
 _LONGEST_ARGUMENTS = 40
@@ -108,7 +108,7 @@ def distinct_names(table: pl.DataFrame) -> list[str]:
     repeats = Counter(shorts)
     for at, name in enumerate(names):
         if repeats[shorts[at]] > 1:
-            _, bracket, arguments = outside_brackets(without_descriptor(name), "(").partition("<")
+            _, bracket, arguments = without_parameters(without_descriptor(name)).partition("<")
             shorts[at] += (bracket + arguments) * (len(arguments) <= _LONGEST_ARGUMENTS)
     repeats, seen = Counter(shorts), Counter[str]()
     for at, short in enumerate(shorts):

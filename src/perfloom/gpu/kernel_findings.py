@@ -20,6 +20,7 @@ from perfloom.model.units import format_seconds, format_share
 _HELD_UP, _HELD_UP_S = 10, 1e-3
 _MAJOR_SHARE = 0.1  # of the run; such a kernel gets its roofline position if it has no fault
 _LONGEST_SYMBOL_SHOWN = 60
+_RUNTIME = "__amd_rocclr_"  # the kernels behind hipMemset and hipMemcpy, which no user can change
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Profiled:
     @property
     def has_counters(self) -> bool:
         return any(
-            self.typical[it] is not None for it in (*LOADS, "dram_bytes", "global_waste", "shared_waste")
+            self.typical[it] is not None for it in (*LOADS, "dram_read_bytes", "global_waste", "shared_waste")
         )
 
     @cached_property
@@ -61,6 +62,8 @@ class Profiled:
         return sorted(causes, key=lambda cause: (-(cause.gain or 0), -cause.excess))
 
     def findings(self) -> Iterator[Finding]:
+        if self.name.startswith(_RUNTIME):
+            return iter(())
         causes = self.causes
         if not causes and (self.share or 0) >= _MAJOR_SHARE and (position := roofline.position(self.typical)):
             causes = [position]

@@ -4,7 +4,14 @@ import re
 from collections.abc import Callable
 
 from perfloom.names.demangling import demangled
-from perfloom.names.templates import LAMBDA, arguments, lambda_in, outside_brackets, own_name
+from perfloom.names.templates import (
+    LAMBDA,
+    arguments,
+    lambda_in,
+    outside_brackets,
+    own_name,
+    without_parameters,
+)
 
 _LONGEST_PARSED = 20_000
 _DESCRIPTOR = re.compile(r"(?:\.kd| \[clone \.kd\]| \(\.kd\))$")
@@ -53,15 +60,17 @@ def kernel_key(name: str) -> str:
     text = demangled(without_descriptor(name)).removeprefix("void ")[:_LONGEST_PARSED]
     text = re.sub(r"(?:\(anonymous namespace\)|<?unnamed>|\b\w+)::", "", text)
     text = re.sub(r" ?\(instance (\d+)\)\]", r"#\1}", text).replace("[lambda", "{lambda")
-    text = outside_brackets(text, "(")
+    text = without_parameters(text)
     text = re.sub(r"\b(\d+)[ul]+\b", r"\1", re.sub(r"\btrue\b", "1", re.sub(r"\bfalse\b", "0", text)))
     return re.sub(r"\bconst\b|\bvoid\b|\s", "", text)
 
 
 def _function(symbol: str) -> str:
-    """From a C++ symbol, or flang's or nvfortran's name for a procedure."""
-    if symbol == "_QQmain" or symbol == "MAIN_":
+    """From a C++ symbol, or a Fortran compiler's name for a procedure."""
+    if symbol in ("_QQmain", "MAIN_", "MAIN__"):
         return "main program"
+    if procedure := re.fullmatch(r"__([a-z0-9_]+)_MOD_([a-z0-9_]+)", symbol):
+        return "::".join(procedure.groups())
     if procedure := re.fullmatch(r"_Q(?:M([a-z0-9_]+))?(?:[SF][a-z0-9_]*)*P([a-z0-9_]+)", symbol):
         return "::".join(filter(None, procedure.groups()))
     return own_name(demangled(symbol), 2) or symbol
@@ -69,6 +78,10 @@ def _function(symbol: str) -> str:
 
 def _at_line(found: re.Match[str]) -> str:
     return f"{_function(found['function'])}, line {found['line']}"
+
+
+def _gcc(found: re.Match[str]) -> str:
+    return f"{_function(found['function'])}, region #{found['number']}"
 
 
 def _cray(found: re.Match[str]) -> str:
@@ -175,6 +188,7 @@ _SCHEMES: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], str | None]], .
         (rf"^{_SYMBOL}_(?P<line>\d+)_gpu$", _at_line),
         (rf"^{_SYMBOL}_(?P<line>\d+)_gpu__?red$", lambda found: _at_line(found) + " (reduction)"),
         (rf"^{_SYMBOL}\$ck_L(?P<line>\d+)_\d+", _cray),
+        (rf"^{_SYMBOL}\$_omp_fn\$(?P<number>\d+)$", _gcc),
         (rf"{_SCOPE}(?:cuda|hip)_parallel_launch_\w+<", _kokkos),
         (rf"{_SCOPE}(?:forallp?_(?:cuda|hip)_kernel|(?:Cuda|Hip)KernelLauncher\w*)<", _raja),
         (rf"{_SCOPE}launch_\w*global_fcn\w*<", _raja),
@@ -182,6 +196,7 @@ _SCHEMES: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], str | None]], .
         (r"^(?:void )?(?P<library>cub|thrust|rocprim)::(?:\w+::)*(?P<algorithm>\w*[Kk]ernel\w*)<", _thrust),
         (r"^(?:void )?(?P<library>)(?P<algorithm>Device[A-Z]\w+Kernel|_kernel_agent)<", _thrust),
         (rf"{_SCOPE}(?P<kind>\w*elementwise|reduce)_kernel<(?=.*(?:at::|TensorIterator|Functor))", _pytorch),
+        (r"^(?:void )?(?:cutlass::)?Kernel2?<(cutlass_\w+)>", lambda found: found[1]),
         (r"^triton_(poi|red|per|tem|for)_fused_(\w+)_(\d+)$", _inductor),
         (r"^(\w+?)_0d1d(?:\d+[dce]*)*$", lambda found: found[1]),
         (r"^(?:void )?([\w:$]+)\[(?:abi:)?v\d+[,\]]", _numba),
@@ -191,5 +206,6 @@ _SCHEMES: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], str | None]], .
     )
 )
 _MAY_BE_KERNEL = re.compile(
-    r"ernel|_gpu|launch_|\$ck_L|^(?:__omp_off|__nv_|__amd_|typeinfo|triton_|cupy_)|_0d1d|cudapy|\[(?:abi:)?v\d"
+    r"ernel|_gpu|launch_|\$(?:ck_L|_omp)|^(?:__omp_off|__nv_|__amd_|typeinfo|triton_|cupy_)"
+    r"|_0d1d|cudapy|\[(?:abi:)?v\d"
 )

@@ -8,6 +8,7 @@ _NUMBERED = re.compile(r"#(\d+)\}|\(instance (\d+)\)\]|'lambda(\d*)'|\$_(\d+)")
 # nvcc wraps a lambda that the host passes on in a type that holds the function's address and a count.
 _WRAPPED = re.compile(r"__nv_dl_(?:trailing_return_)?tag<")
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<?unnamed>|_GLOBAL__N_\w+)::")
+_ADDRESS = re.compile(r"&\((?:\w+ )?([\w:]+(?:<[^()]*>)?)\([^()]*\)\)")
 _MARK = re.compile(r"[<(\[{>)\]},]")
 
 
@@ -37,6 +38,11 @@ def outside_brackets(text: str, opening: str = "<([{") -> str:
         elif depth and mark[0] in ">)]}":
             depth, start = depth - 1, mark.end()
     return "".join(kept) + ("" if depth else text[start:])
+
+
+def without_parameters(text: str) -> str:
+    """Without casts too. A function that is a template's argument stays, though GNU puts it in brackets."""
+    return outside_brackets(_ADDRESS.sub(r"&\1", text), "(")
 
 
 def own_name(text: str, scopes: int = 1) -> str:
