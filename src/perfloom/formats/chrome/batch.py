@@ -53,6 +53,15 @@ class Batch:
         distinct = zip(*(map(self.text, column[first].tolist()) for column in columns), strict=True)
         return np.array([function(*texts) for texts in distinct], np.int64).take(row)
 
+    def rewrite(self, column: Indexes, rows: Ints, function: Callable[..., str], *sources: Indexes) -> None:
+        """Gives some events the text that a function makes of their texts in `sources`."""
+
+        def new_string(*texts: str) -> int:
+            self.strings.append(function(*texts).encode())
+            return len(self.strings) - 1
+
+        column[rows] = self.translate(new_string, *(source[rows] for source in sources))
+
     def argument_rows(self, rows: Ints) -> Ints:
         return ragged_rows(self.counts, rows)
 

@@ -14,10 +14,11 @@ KINETO_CATEGORIES = ("cpu_op", "cuda_runtime", "user_annotation", "gpu_memcpy")
 SYNCHRONISATION = "cuda_sync"
 # With CUPTI's counters on, kernels are not timed. Kineto shares the run out evenly among them.
 COUNTED_RANGE = "cuda_profiler_range"
+KERNEL = "perfloom.kernel"  # for the kernels of tools that give them no category
 # Categories in lower case, because Kineto capitalised its own until PyTorch 1.12.
 KINDS = {
     **{kind.value: kind for kind in Kind},
-    "mtia_ccp_events": Kind.KERNEL,
+    **dict.fromkeys((KERNEL, "mtia_ccp_events"), Kind.KERNEL),
     **dict.fromkeys(("gpu_memcpy", "gpu_memset", "memcpy", "memset"), Kind.COPY),
     **dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime", "xpu_runtime", "xpu_driver"), Kind.API),
     **dict.fromkeys(("mtia_runtime", "privateuse1_runtime", "privateuse1_driver"), Kind.API),

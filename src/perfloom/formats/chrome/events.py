@@ -13,6 +13,7 @@ from perfloom._native.arrays import Bools, Indexes, Ints
 from perfloom.formats.chrome import dialects
 from perfloom.formats.chrome.batch import NO_TIME, Batch
 from perfloom.formats.chrome.scanning import Document
+from perfloom.formats.chrome.sections import Sections, clang_totals
 from perfloom.formats.source import Source
 from perfloom.formats.tracks.store import (
     TRANSFER,
@@ -56,6 +57,7 @@ class FileEvents:
         self.on_gpu: set[int] = set()
         self.thread_names: dict[tuple[str, str], str] = {}
         self.process_names: dict[str, dict[str, str]] = defaultdict(dict)  # the last name and labels
+        self.sections = Sections(self.process_names, self.thread_names)
         self.problems: Tally[str] = Tally()
         document = Document(source)
         self.facts = document.facts
@@ -96,6 +98,8 @@ class FileEvents:
             transfers = batch.among(batch.category, (dialects.MESSAGE, dialects.COLLECTIVE))
             self._add_transfers(batch, np.flatnonzero(wanted & transfers))
             wanted &= ~transfers & ~batch.among(batch.category, (dialects.ARRIVAL,))
+        elif not self.is_kineto:
+            wanted &= ~self.sections.relabel(batch) & ~clang_totals(batch)
         self._add_samples(batch, np.flatnonzero(wanted & batch.has_phase("C")))
         self._add_events(batch, np.flatnonzero(wanted & ~batch.has_phase("C")))
 

@@ -7,11 +7,12 @@ from perfloom.errors import InvalidDataError
 from perfloom.formats.chrome import dialects
 from perfloom.formats.chrome.asynchronous import pair_up
 from perfloom.formats.chrome.events import LONGEST_NAME, FileEvents, Row
+from perfloom.formats.chrome.sections import ROCPROF_COPIES
 from perfloom.formats.tracks.layout import Track, spread_streams
 from perfloom.formats.tracks.store import TrackStore
 from perfloom.model.locations import LocationKind
 
-_GPU = re.compile(r"(?:^|/device:)[GX]PU[: ]?(\d{1,6})\b")
+_GPU = re.compile(r"(?:(?:^|/device:)[GX]PU(?:[: ]| Barriers)?|^/gpu:)(\d{1,6})\b")
 _RANK = re.compile(r"\brank[ _:=-]*+(\d{1,9})\b", re.IGNORECASE)
 _MAIN_THREAD = re.compile(r"main ?(?:thread)?$", re.IGNORECASE)
 
@@ -48,10 +49,13 @@ def tracks_of(file: FileEvents, store: TrackStore, rank: int | None) -> list[Tra
         key, device = file.rows[row], _device(file, row) if row in streams else None
         name = file.thread_names.get(row[:2]) or (f"thread {row.tid}" if row.tid else None)
         kind = LocationKind.THREAD if key in file.with_spans else LocationKind.SAMPLER
+        if file.sections.found and row[:2] not in file.thread_names and not file.sections.is_rocprof:
+            name = f"{file.sections.name(row.pid) or row.pid} {row.tid}".strip()
         if row in streams:
             if key not in file.with_spans:  # it only repeats the host's waits
                 continue
             stream = file.thread_names.get(row[:2]) or f"stream {row.tid.removeprefix('stream ')}"
+            stream = "copies" if _holds_copies(file, row) else stream
             kind, name = LocationKind.STREAM, f"GPU {device} {stream}"
         elif row.asynchronous:
             name = f"asynchronous {row.tid[:LONGEST_NAME]}".strip()
@@ -88,8 +92,12 @@ def _stated_device(file: FileEvents, row: Row) -> int | None:
 
 def _device(file: FileEvents, row: Row) -> int:
     """Kineto's pid of a GPU is its number."""
-    stated = _stated_device(file, row)
-    return stated if stated is not None else int(row.pid) if re.fullmatch(r"[0-9]{1,6}", row.pid) else 0
+    stated, number = _stated_device(file, row), row.tid if _holds_copies(file, row) else row.pid
+    return stated if stated is not None else int(number) if re.fullmatch(r"[0-9]{1,6}", number) else 0
+
+
+def _holds_copies(file: FileEvents, row: Row) -> bool:
+    return file.sections.is_rocprof and row.pid == ROCPROF_COPIES
 
 
 def _ranks(file: FileEvents, streams: set[Row]) -> dict[str, int]:

@@ -62,6 +62,8 @@ def read_files(ranks: Mapping[Source, int | None]) -> Trace:
 
 def _rank(file: FileEvents) -> int | None:
     """Kineto records one process, unless someone has merged its files."""
+    if file.sections.found:
+        return 0
     stated = fact(file.facts.get("distributedInfo"), "rank", int)
     on_host = file.with_spans - file.on_gpu
     gpus = {row.pid for row, key in file.rows.items() if key in file.on_gpu}
