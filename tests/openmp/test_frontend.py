@@ -234,6 +234,22 @@ def test_nesting_that_overflows_clangs_stack_is_refused():
         parse("k.c", text="int f(int a) { return " + "!" * 200_000 + "a; }")
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#define DEEP " + "!" * 200_000,
+        "#define A(x) x x x x x x x x\n#define DEEP A(A(A(A(A(A(!))))))",
+        "#define DEEP\nint g(int a) { return " + "!" * 200_000 + "a; }",
+    ],
+    ids=["macro", "macros", "function"],
+)
+def test_so_is_nesting_out_of_macros_and_headers(tmp_path, header):
+    (tmp_path / "k.h").write_text(header + "\n")
+    (tmp_path / "k.c").write_text('#include "k.h"\nint f(int a) { return DEEP a; }')
+    with pytest.raises(InputError, match="more deeply than clang can follow"):
+        parse(tmp_path / "k.c")
+
+
 def test_a_source_without_end_is_refused():
     with pytest.raises(InputError, match="at most 64 MiB"):
         parse("/dev/zero")

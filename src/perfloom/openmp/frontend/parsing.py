@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from perfloom import process
 from perfloom.errors import InputError, InvalidDataError
 from perfloom.openmp.frontend import libclang
 from perfloom.openmp.frontend.convert import FUNCTIONS, Converter
-from perfloom.openmp.frontend.flags import Flags, language_of, system_folders
+from perfloom.openmp.frontend.flags import Flags, compilers, language_of, system_folders
 from perfloom.openmp.frontend.libclang import Cursor, kind_of
 from perfloom.openmp.frontend.preprocessed import Preprocessed
 from perfloom.openmp.frontend.tree import Unit
@@ -26,6 +28,8 @@ _ALWAYS = (
     "-ferror-limit=0",
 )
 _SAFE_DEPTH = 1000
+_PATIENCE_S = 20
+_LINE_MARKER = re.compile(rb'\n# \d+ "(.*)"[ \d]*(?=\n)')
 _NO_OPERATORS = bytes(set(range(256)) - set(b";!%&(*+-./<=>?[^|~"))
 _NESTING_WORD = re.compile(rb"\b(?:if|for|while|do|switch|case|sizeof)\b")
 _REHEARSAL = f"""import sys, pathlib, {__name__} as parsing
@@ -49,7 +53,7 @@ def parse(
     path = Path(path)
     source = _content(path) if text is None else text.encode() if isinstance(text, str) else text
     own = (flags or Flags()).arguments(path)
-    if _may_nest_deeply(source):
+    if _may_nest_deeply(source) or (text is None and any(map(_may_nest_deeply, _expanded(path, own)))):
         _rehearse(path, source, own)
     try:
         return _unit(path, source, own, strict)
@@ -74,6 +78,22 @@ def _may_nest_deeply(source: bytes) -> bool:
     """Clang limits the nesting of brackets, but not that of operators or of statements without braces."""
     longest = max(len(it) for it in source.translate(None, _NO_OPERATORS).split(b";"))
     return longest + len(_NESTING_WORD.findall(source)) > _SAFE_DEPTH
+
+
+def _expanded(path: Path, own: list[str]) -> list[bytes]:
+    """Each of the user's files with its macros expanded, as far as the compiler gets."""
+    language = language_of(path, own)
+    with scratch_file() as stream:
+        for compiler in compilers(language)[:1]:
+            with suppress(process.ProgramError):
+                command = [*compiler, "-E", "-x", language, _ALWAYS[0], *own, str(path.absolute())]
+                process.run(command, stdout=stream, timeout=_PATIENCE_S)
+        stream.seek(0)
+        _, *parts = _LINE_MARKER.split(b"\n" + stream.read(LARGEST_SOURCE))
+    files, system = defaultdict(list), tuple(map(os.fsencode, system_folders(language)))
+    for name, code in zip(parts[::2], parts[1::2], strict=True):
+        files[name].append(code)
+    return [b"".join(it) for name, it in files.items() if not os.path.normpath(name).startswith(system)]
 
 
 def _rehearse(path: Path, source: bytes, own: list[str]) -> None:
