@@ -196,3 +196,13 @@ def test_a_nest_that_overflows_a_float_is_refused():
     loops = "".join(f"for (int i{at} = 0; i{at} < 1000; i{at}++)" for at in range(110))
     with pytest.raises(InputError, match=r"runs more than 1e\+90 times"):
         build_graph("k.c", text=f"void f(int *a) {{ {loops} a[0] = 1; }}")
+
+
+@pytest.mark.parametrize("bound", ["g->n", "at(2,m)"])
+def test_the_size_that_a_warning_asks_for_can_be_pasted(cli, tmp_path, bound):
+    (tmp_path / "k.c").write_text(
+        f"struct G {{ int n; }} *g; int at(int, int);\nvoid f(int m) {{ for (int i = 0; i < {bound}; i++); }}"
+    )
+    assert build_graph(tmp_path / "k.c").warnings[0].endswith(f"give --size '{bound}=N'")
+    found = cli("omp", "graph", tmp_path / "k.c", "--size", f"{bound}=7,m=1", "--json").json
+    assert found["loops"][0]["iterations"] == 7

@@ -14,7 +14,7 @@ from perfloom.errors import InputError
 from perfloom.openmp.cases import Cases, cases_of
 from perfloom.openmp.cost.startup import Program
 from perfloom.openmp.frontend import Flags, Unit, parse, select_nest
-from perfloom.openmp.graph.bindings import Bindings
+from perfloom.openmp.graph.bindings import Bindings, size_hint
 from perfloom.openmp.sizes import parse_with_sizes, read_sizes
 from perfloom.openmp.table import Table
 
@@ -106,7 +106,7 @@ class _Extractor:
                 f"{nest.line} is taken; a column `line` chooses another"
             ] = None
         for name, assumption in bindings.assumptions.items():
-            advice = assumption.replace(f"give --size {name}=N", f"add {name}=N to the sizes")
+            advice = assumption.replace(size_hint(name), f"add {name}=N to the sizes")
             self.assumptions[f"{first['source_file']}: {advice}"] = None
         stated = group["starts_runtime"].fill_nan(float(is_first)).to_numpy() > 0
         return replace(cases, starts_runtime=stated), set(bindings.used)

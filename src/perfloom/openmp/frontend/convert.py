@@ -50,7 +50,7 @@ class Converter:
     def __init__(self, preprocessed: Preprocessed) -> None:
         self._preprocessed = preprocessed
         self._types: dict[int, Type] = {}
-        self._variables: dict[tuple[int, str, int], Variable] = {}
+        self._variables: dict[tuple[int, str, int, Function | None], Variable] = {}
         self._functions: dict[tuple[str, int, str], Function] = {}
         # Bodies and initial values wait here, so that long chains of them need no recursion.
         self._pending: list[Callable[[], None]] = []
@@ -81,7 +81,9 @@ class Converter:
 
     def _variable(self, cursor: Cursor, function: Function | None) -> Variable:
         cursor = cursor.get_definition() or cursor.canonical
-        key = (cursor.hash, cursor.spelling, cursor.location.offset)
+        # A lambda's body is in two trees, its own and its function's, and each has its own locals.
+        is_local = libclang.call("Cursor_hasVarDeclGlobalStorage", cursor) == 0
+        key = (cursor.hash, cursor.spelling, cursor.location.offset, function if is_local else None)
         if key not in self._variables:
             variable = self._variables[key] = variable_of(cursor)
             owner = None if variable.storage in ("global", "member") else function
@@ -103,12 +105,13 @@ class Converter:
         stack, made = [(top, holder)], []
         while stack:
             cursor, parent = stack.pop()
-            outer, converted = cursor, False
+            outer, wrappers = cursor, set[str]()
             while (kind := kind_of(cursor)) in _WRAPPERS and len(inner := _parts(cursor)) == 1:
-                cursor, converted = inner[0], converted or kind == "UNEXPOSED_EXPR"
+                cursor, wrappers = inner[0], {*wrappers, kind}
             node = Node(_KINDS.get(kind, Kind.OTHER), self._type(cursor), function=function, parent=parent)
             # Reading a place is an implicit conversion, so one without any is bound to a reference.
-            node.use = Use.READ if converted else Use.ADDRESS
+            node.use = Use.READ if "UNEXPOSED_EXPR" in wrappers else Use.ADDRESS
+            node.in_parentheses = "PAREN_EXPR" in wrappers
             _locate(node, cursor if kind.endswith("_STMT") else outer, file)
             parent.children.append(node)
             made.append(node)
@@ -165,7 +168,7 @@ class Converter:
             if kind == "FIELD_DECL":
                 node.shares_storage = target.is_bitfield() or kind_of(target.semantic_parent) == "UNION_DECL"
             return parts
-        if kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL"):
+        if kind in ("VAR_DECL", "PARM_DECL", "FIELD_DECL", "TEMPLATE_NON_TYPE_PARAMETER"):
             node.kind, node.variable = Kind.NAME, self._variable(target, node.function)
             node.variable.uses.append(node)
             node.type = node.variable.type
@@ -185,7 +188,7 @@ class Converter:
         if node.name == "operator[]" and arguments and _CONTIGUOUS.match(self._type(arguments[0]).spelling):
             node.kind, node.name = Kind.SUBSCRIPT, ""
             return arguments
-        definition = target.get_definition()
+        definition = None if target.is_virtual_method() else target.get_definition()
         if (
             definition is not None
             and definition.location.file

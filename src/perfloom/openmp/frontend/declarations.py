@@ -55,14 +55,17 @@ def _levels(canonical: Any) -> list[Any]:
 
 def variable_of(cursor: Cursor) -> Variable:
     kind, declared = kind_of(cursor), type_of(cursor.type)
+    is_register = kind != "FIELD_DECL" and cursor.storage_class.name == "REGISTER"
     if kind == "PARM_DECL":
         if declared.category == "array" and not declared.reference:
             declared = replace(declared, category="pointer", size=_POINTER_BYTES, length=None, const=False)
-        return Variable(cursor.spelling, declared, "parameter")
+        return Variable(cursor.spelling, declared, "parameter", is_register=is_register)
+    if kind == "TEMPLATE_NON_TYPE_PARAMETER":
+        return Variable(cursor.spelling, replace(declared, const=True), "parameter")
     if kind == "FIELD_DECL":
         return Variable(cursor.spelling, declared, "member")
     if libclang.call("Cursor_hasVarDeclGlobalStorage", cursor) != 1:
-        return Variable(cursor.spelling, declared, "local")
+        return Variable(cursor.spelling, declared, "local", is_register=is_register)
     storage: Any = "static" if cursor.linkage.name == "NO_LINKAGE" else "global"
     return Variable(cursor.spelling, declared, storage, thread_local=cursor.tls_kind.name != "NONE")
 

@@ -88,6 +88,7 @@ class Variable:
     initial: "Node | None" = None
     declaration: "Node | None" = None  # the DECLARE of a local or static variable
     thread_local: bool = False
+    is_register: bool = False
     uses: "list[Node]" = field(default_factory=list)  # each NAME of it in the unit's functions
 
     def __repr__(self) -> str:
@@ -113,6 +114,7 @@ class Node:
     end: int = 0
     line: int = 0
     in_macro: bool = False  # its first token comes out of a macro
+    in_parentheses: bool = False
     shares_storage: bool = False  # a MEMBER that is of a union, or a bit-field
     operator: str = ""
     name: str = ""

@@ -1,5 +1,6 @@
 """Numbers for the symbols in loop bounds: given sizes, what the source says, or a stated assumption."""
 
+import shlex
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -12,6 +13,11 @@ from perfloom.openmp.frontend.symbolic import Atom
 UNUSED = "the size {} bounds no loop here"
 ASSUMED_SIZE = 1000
 _MOST_STEPS = 12
+
+
+def size_hint(name: str) -> str:
+    """Quoted, since a shell would take `grid->n` for a redirection."""
+    return f"give --size {shlex.quote(f'{name}=N')}"
 
 
 class Bindings:
@@ -55,7 +61,7 @@ class Bindings:
             value = atom.value
         else:
             value = ASSUMED_SIZE
-            self.assumptions[name] = f"{name} is unknown and taken as {value}; give --size {name}=N"
+            self.assumptions[name] = f"{name} is unknown and taken as {value}; {size_hint(name)}"
         self.used[name] = value
         return np.asarray(value, np.float64)
 

@@ -1,14 +1,15 @@
 """The range of a subscript over all iterations of a region, as expressions that hold before it starts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 
-from perfloom.openmp.frontend import Kind, Node, Operation, Polynomial, Variable, polynomial
+from perfloom.openmp.frontend import Kind, Node, Operation, Polynomial, Unknown, Variable, polynomial
 from perfloom.openmp.frontend.symbolic import operate
 from perfloom.openmp.variants.references import Reference, Subscript
-from perfloom.openmp.variants.region import Region, guards
+from perfloom.openmp.variants.region import Region, guards, is_named_at
 
 _ZERO = Polynomial()
 _MOST_CANDIDATES, _MOST_TIGHTENINGS = 16, 4
@@ -150,7 +151,22 @@ def section_of(found: Sequence[Reference], region: Region, level: int = 0) -> Se
     is_direct = all(isinstance(step, Subscript) for it in found for step in it.steps[: level + 1])
     declared = declared_length(base, level) if base and is_direct else None
     is_sure = section and not any(is_conditional(it, region) for it in found)
-    return Section(_ZERO, declared) if declared is not None and not is_sure else section
+    whole = None if declared is None else Section(_ZERO, declared)
+    written = (_in_c(it, region.top) for it in ((section, whole) if is_sure else (whole, section)) if it)
+    return next(filter(None, written), None)
+
+
+def _in_c(section: Section, loop: Node) -> Section | None:
+    """As it must be spelled before the loop. None if a name means something else there."""
+    spelled = {}
+    for atom in section.start.atoms | section.length.atoms:
+        if isinstance(atom, Variable) and not is_named_at(atom, loop):
+            return None
+        if isinstance(atom, Unknown) and not any(it.in_macro for it in atom.node.walk()):
+            text = re.sub(r"(?<!\w) | (?!\w)", "", " ".join(atom.node.text.split()))
+            is_open = atom.node.kind in (Kind.BINARY, Kind.CONDITIONAL) and not atom.node.in_parentheses
+            spelled[atom] = Polynomial.of(Unknown(f"({text})" if is_open else text, atom.node))
+    return Section(section.start.substitute(spelled), section.length.substitute(spelled))
 
 
 def is_conditional(each: Reference, region: Region) -> bool:

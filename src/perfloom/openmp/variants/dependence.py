@@ -1,6 +1,7 @@
 """Whether two iterations of a loop may touch the same memory, with one of them writing."""
 
 from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import combinations_with_replacement
 
 from perfloom.openmp.frontend import Header, Macro, Node, Polynomial, Variable, polynomial
@@ -46,6 +47,9 @@ class _Test:
         self._apart: dict[str, dict[str, None]] = {}
         self._rows: dict[str, None] = {}
         self._macros: set[Macro] = set()
+        # Unrolled code has thousands of pairs, which differ only in constant subscripts.
+        self._require_rows = cache(self._check_rows)
+        self._is_carried = cache(self._may_carry)
 
     def assumptions(self) -> Iterator[str]:
         for written, others in self._apart.items():
@@ -95,7 +99,11 @@ class _Test:
         for each in (write, other):
             self._require_rows(each)
         known = [(a.value, b.value) for a, b in pairs if a.value is not None and b.value is not None]
-        system = self._meeting(write.node, other.node, known)
+        if any(a != b and None not in (a.constant, b.constant) for a, b in known):
+            return
+        system = self._meeting(
+            write.node, other.node, [it for it in known if it[0].constant is None or it[1].constant is None]
+        )
         macros = {it for it in system.atoms if isinstance(it, Macro)}
         if not self._is_carried(system):
             return
@@ -104,6 +112,8 @@ class _Test:
             return
         if len(known) < len(pairs):
             vague = write if any(it.value is None for it in write.subscripts) else other
+            if vague.is_in_call:
+                raise Obstacle(f"two iterations may meet in what {quote(vague.node)} reads and writes")
             raise Obstacle(
                 f"the subscript in {quote(vague.node)} depends on data, so two iterations may meet there"
             )
@@ -125,7 +135,7 @@ class _Test:
         same_place = (a - b.substitute(renamed) for a, b in subscripts)
         return self.region.facts(first).given(*theirs.at_least_zero, zero=(*theirs.zero, *same_place))
 
-    def _is_carried(self, system: System) -> bool:
+    def _may_carry(self, system: System) -> bool:
         header = self._header
         gap = Polynomial.of(header.variable) - Polynomial.of(("other", header.variable))
         stride = -header.step if header.counts_down else header.step
@@ -134,7 +144,7 @@ class _Test:
         counters = [it for it in system.atoms if isinstance(it, tuple) or self.region.varies(it)]
         return any(system.given(it - 1, it - stride).is_feasible_by_cases(counters) for it in (gap, -gap))
 
-    def _require_rows(self, reference: Reference) -> None:
+    def _check_rows(self, reference: Reference) -> None:
         """Subscripts are compared one by one, which is right only if the rows are apart."""
         assert reference.base
         subscripts = reference.subscripts

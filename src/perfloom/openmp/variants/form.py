@@ -1,5 +1,7 @@
 """Whether a loop has the form that OpenMP asks for."""
 
+import re
+
 from perfloom.openmp.frontend import Header, Kind, Node, Use, loop_body, loop_header, perfect_nest
 from perfloom.openmp.frontend.tree import LOOPS
 from perfloom.openmp.variants.obstacle import Obstacle, quote
@@ -23,6 +25,7 @@ def require_canonical(loop: Node) -> Header:
     restarts = any(it.variable is header.variable for it in bounds[0].walk())
     if counting(loop) is None or has_effects or restarts or not is_integer or header.variable.type.reference:
         raise Obstacle("its bounds and step are not plain integers that OpenMP can divide up")
+    _require_plain_spelling(loop, header)
     _require_single_exit(loop)
     if (
         loop.in_macro
@@ -31,6 +34,20 @@ def require_canonical(loop: Node) -> Header:
     ):
         raise Obstacle("it is inside a macro, where no directive can go")
     return header
+
+
+def _require_plain_spelling(loop: Node, header: Header) -> None:
+    """Compilers match the header with OpenMP's grammar, and not by its meaning."""
+    init, condition, increment, _ = loop.children
+    name = header.variable.name
+    is_declared = init.kind == Kind.DECLARATIONS
+    if is_declared and not init.in_macro and re.search(rf"\b{re.escape(name)}\s*[({{]", init.text):
+        raise Obstacle(f"OpenMP needs its counter to be set as `{name} = ...`")
+    if any(it.in_parentheses for it in (init, init.children[0], condition, increment)):
+        raise Obstacle("OpenMP allows no parentheses around its counter or a whole part of its header")
+    operands = increment.children[-1].children
+    if increment.operator == "=" and not any(it.variable is header.variable for it in operands):
+        raise Obstacle(f"OpenMP needs its step to be written as `{name} += ...`")
 
 
 def _require_single_exit(loop: Node) -> None:

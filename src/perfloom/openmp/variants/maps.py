@@ -14,7 +14,7 @@ from perfloom.openmp.variants.references import (
     is_size_query,
     references,
 )
-from perfloom.openmp.variants.region import Region, is_reachable
+from perfloom.openmp.variants.region import Region, is_named_at, is_reachable
 
 _ZERO = Polynomial()
 
@@ -46,6 +46,8 @@ def _require_mappable(each: Reference, region: Region, settled: Collection[str])
     base = each.base
     if base is None:
         raise Obstacle(f"the place of {quote(each.node)} cannot be told")
+    if each.writes and each.steps and each.type.category == "pointer":
+        raise Obstacle(f"{quote(each.node)} would get an address on the device, which the host cannot follow")
     if base.name in settled:
         return
     if base.storage == "member" or "std::" in base.type.spelling:
@@ -54,6 +56,11 @@ def _require_mappable(each: Reference, region: Region, settled: Collection[str])
         )
     if follows_pointer(each.steps[1:]):
         raise Obstacle(f"{quote(each.node)} follows a pointer that is stored in {base}, which a map does not")
+    if base.type.category == "other" and each.subscripts:
+        raise Obstacle(f"the type of {base} depends on a template, so it may not be a plain array")
+    fields = (it for it in each.node.walk() if it.kind == Kind.MEMBER and it.type.category == "array")
+    if open_ended := next((it for it in fields if not it.type.length), None):
+        raise Obstacle(f"{quote(open_ended)} reaches beyond its structure, which a map does not")
     is_hidden = each.origin.function is not region.top.function
     if is_hidden and is_reachable(base) and not (base.type.const and not each.steps):
         raise Obstacle(f"{quote(each.node)} uses the global {base}, which the device does not have")
@@ -64,6 +71,8 @@ def _require_mappable(each: Reference, region: Region, settled: Collection[str])
 def _mapping(
     base: Variable, found: list[Reference], region: Region, lengths: Mapping[str, str]
 ) -> tuple[str, str]:
+    if not is_named_at(base, region.top):
+        raise Obstacle(f"{base} needs a map, and is of another namespace or class")
     direction = "tofrom" if any(it.writes for it in found) else "to"
     if base.type.category not in ("pointer", "array"):
         return direction, base.name

@@ -62,7 +62,7 @@ class SafeLoop:
             raise Obstacle(
                 f"in the loop at line {loops[-1].line}, {obstacle}" if depth > 1 else str(obstacle)
             ) from None
-        stated = self.existing.variables(*SHARING)
+        stated = self.existing.variables(*SHARING) | self.existing.per_thread
         if depth != max(self.existing.asserted, 1) and self.existing.variables("linear"):
             raise Obstacle("its `linear` clause holds only for the loops that its directive shares out")
         found_clauses = scalar_clauses(loops, self.unit, stated=stated, is_asserted=is_asserted)
@@ -101,6 +101,10 @@ class SafeLoop:
         self._require_no_directives()
         if host_only := [it.name for it in clauses if it.name in ("linear", "copyin")]:
             raise Obstacle(f"a device has no `{host_only[0]}`")
+        if any(it.name == "lastprivate" and it.modifiers for it in clauses):
+            raise Obstacle("clang allows no `lastprivate(conditional: ...)` on teams")
+        if own.per_thread:
+            raise Obstacle(f"{min(own.per_thread)} is local to each of the host's threads")
         if summed := [it for it, clause in self._copied.items() if clause.name == "reduction"]:
             raise Obstacle(f"each of a GPU's threads would need a copy of {summed[0]}")
         if both := sorted(own.variables("firstprivate") & own.variables("lastprivate")):
@@ -122,6 +126,10 @@ class SafeLoop:
             settled = {*shared.keys() - self._names("pointer"), *counters, *own.variables("reduction")}
             maps = map_clauses(Region(self.node), self._aliases, self.lengths, settled)
         maps += [Clause("map", ("tofrom",), tuple(results))]
+        mapped = {name for it in maps for name in it.variables}
+        for variable in (it.variable for it in self.node.walk() if it.variable and it.name in mapped):
+            if variable.is_register and variable.type.category != "pointer":
+                raise Obstacle(f"{variable} is declared `register`, so it cannot be mapped")
         # Scalars stay with the loop's own directive, wherever the arrays are moved.
         moved = memory if self.data == "host" else set()
         kept, arrays = (tuple(_restricted(maps, moved, within=it)) for it in (False, True))

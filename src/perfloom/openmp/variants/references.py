@@ -27,6 +27,7 @@ _PURE = re.compile(
     r"|(popcount|clz|ctz)l{0,2}|inff?|huge_valf?)"
 )
 _HARMLESS = ("sizeof", "cxx_null_ptr_literal_expr", "gnu_null_expr", "imaginary_literal")
+_CONTIGUOUS = re.compile(r"(const )?(std::)?(vector|array|span|valarray)<")
 _DEEPEST_CALL = 12
 
 
@@ -87,6 +88,9 @@ def references(region: Region, callers: tuple[Function, ...] = ()) -> list[Refer
 def _require_plain(node: Node) -> None:
     is_change = node.kind == Kind.ASSIGN or node.operator in ("++", "--")
     is_strange = node.kind == Kind.FOR_EACH or (node.kind == Kind.OTHER and node.name not in _HARMLESS)
+    if node.kind in (Kind.SUBSCRIPT, Kind.DEREFERENCE) and (inner := node.children[0]).kind == Kind.NAME:
+        # In a template, this may be any class's operator.
+        is_strange = inner.type.category == "other" and not _CONTIGUOUS.match(inner.type.spelling)
     if is_strange or (is_change and node.children[0].kind not in PLACES):
         raise Obstacle(f"the effects of {quote(node)} are unknown")
     if node.kind in PLACES and (node.type.volatile or (node.variable and node.variable.thread_local)):
@@ -176,9 +180,8 @@ def _in_call(call: Node, region: Region, callers: tuple[Function, ...]) -> Itera
     if callee is None:
         takes_numbers = all(it.type.category in ("integer", "floating", "other") for it in call.children)
         if not is_size_query(call) and not (_PURE.fullmatch(call.name) and takes_numbers):
-            raise Obstacle(
-                f"it calls {call.name or 'a function'} (line {call.line}), whose effects are unknown"
-            )
+            called = f"{call.name} (line {call.line})" if call.name else quote(call)
+            raise Obstacle(f"it calls {called}, whose effects are unknown")
         return
     has_jumps = any(it.kind == Kind.GOTO for it in callee.body.walk())
     is_plain = len(call.children) == len(callee.parameters) and not (callee.pragmas or has_jumps)

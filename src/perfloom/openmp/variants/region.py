@@ -1,5 +1,6 @@
 """The integers of a loop or a function's body, in terms of its counters and of what holds still."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
@@ -49,6 +50,20 @@ def is_reachable(variable: Variable) -> bool:
     """Whether a pointer or another function may get at it."""
     is_own = variable.storage in ("local", "parameter") and not variable.type.reference
     return not is_own or any(it.use == Use.ADDRESS for it in variable.uses)
+
+
+def is_named_at(variable: Variable, loop: Node) -> bool:
+    """Whether its bare name means it in a directive on the loop."""
+    assert loop.function
+    if variable.storage == "global":
+        qualified = re.compile(rf"::\s*{re.escape(variable.name)}\b")
+        uses = [it for it in variable.uses if it.function is loop.function] or variable.uses
+        if uses and all(qualified.search(it.text) for it in uses):
+            return False
+    earlier = (it for node in (loop, *loop.ancestors()) if node.parent for it in _before(node)[::-1])
+    declared = (each.variable for it in earlier if it.kind == Kind.DECLARATIONS for each in it.children)
+    namesakes = (it for it in (*declared, *loop.function.parameters) if it and it.name == variable.name)
+    return next(namesakes, variable) is variable
 
 
 def counting(loop: Node) -> Header | None:

@@ -6,7 +6,7 @@ from perfloom.openmp.frontend import Clause, Kind, Node, Unit, Use, Variable, lo
 from perfloom.openmp.variants.flow import flow, is_read_after
 from perfloom.openmp.variants.obstacle import Obstacle
 from perfloom.openmp.variants.reductions import reduction_operator
-from perfloom.openmp.variants.region import changes_within, is_declared_within, is_reachable
+from perfloom.openmp.variants.region import changes_within, is_declared_within, is_named_at, is_reachable
 
 
 def changed_scalars(loop: Node) -> list[Variable]:
@@ -31,9 +31,13 @@ def scalar_clauses(
             else:
                 continue
         except Obstacle:
-            if is_asserted:  # it stays shared, as the user has it
+            if not is_asserted:
+                raise
+            if not _counts(variable, loops[0]):  # it stays shared, as the user has it
                 continue
-            raise
+            key = ("private", ())  # as it was under the user's `collapse`
+        if not is_named_at(variable, loops[0]):
+            raise Obstacle(f"{variable} needs a clause, and is of another namespace or class")
         groups.setdefault(key, []).append(variable.name)
     order = sorted(groups, key=lambda it: ("private", "lastprivate", "reduction").index(it[0]))
     return [Clause(*key, tuple(groups[key])) for key in order]
@@ -61,11 +65,15 @@ def _clause(variable: Variable, loops: Sequence[Node], unit: Unit) -> tuple[str,
     raise Obstacle(f"{name} may be read after the loop, and not every iteration sets it (line {line})")
 
 
+def _counts(variable: Variable, nest: Node) -> bool:
+    return any((header := loop_header(it)) and header.variable is variable for it in nest.walk())
+
+
 def _is_live(variable: Variable, loop: Node, unit: Unit) -> bool:
-    if not is_reachable(variable):
+    lambdas = (it for use in variable.uses for it in use.ancestors() if it.name == "lambda_expr")
+    if not is_reachable(variable) and all(is_declared_within(variable, it) for it in lambdas):
         return is_read_after(variable, loop)
     # Old code has its counters at file scope, and sets them before each use.
-    counts = any((header := loop_header(it)) and header.variable is variable for it in loop.walk())
     is_plain = not variable.type.reference and all(it.use != Use.ADDRESS for it in variable.uses)
     is_read = any(flow(variable, it.body).is_exposed for it in unit.functions)
-    return not (counts and is_plain) or is_read or is_read_after(variable, loop)
+    return not (_counts(variable, loop) and is_plain) or is_read or is_read_after(variable, loop)

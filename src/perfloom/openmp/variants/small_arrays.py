@@ -4,7 +4,7 @@ from perfloom.openmp.frontend import Clause, Kind, Node, Polynomial, Variable, l
 from perfloom.openmp.variants.bounds import highest, is_conditional, lowest, section_of
 from perfloom.openmp.variants.reductions import compound_operator
 from perfloom.openmp.variants.references import Reference, Subscript, references
-from perfloom.openmp.variants.region import Region
+from perfloom.openmp.variants.region import Region, is_named_at
 
 _MOST_BYTES = 2**16  # the copies go on the threads' stacks
 
@@ -22,7 +22,7 @@ def array_clauses(loop: Node) -> dict[Variable, Clause]:
         # Each use of the name is one of these references, so no pointer to the array is taken.
         uses = [it for it in base.uses if it.is_within(loop)]
         is_direct = {it.parent for it in uses} == {it.node for it in found} and base.storage != "member"
-        is_nameable = not (base.declaration and base.declaration.is_within(loop))
+        is_nameable = is_named_at(base, loop) and not (base.declaration and base.declaration.is_within(loop))
         if (
             is_plain
             and is_direct
