@@ -135,3 +135,12 @@ def test_too_many_counters_are_refused(tmp_path, cli):
         archive.define("MetricMember", id_, f"counter {id_}", "", 1, 0, 4, 1, 0, "#")
         archive.define("MetricClass", id_, [id_], 0, 1)
     assert "10,001 counters, and the limit is 10,000" in cli("info", archive.close()).refusal()
+
+
+def test_a_collective_without_an_end_is_counted(tmp_path):
+    """EZTrace records non-blocking ones so."""
+    archive = Archive(tmp_path)
+    archive.mpi_world([0])
+    archive.call(0, "MPI_Iallreduce", 0, 5, ("MpiCollectiveBegin", 1))
+    archive.close()
+    assert pf.read(tmp_path).warnings == ("rank 0: 1 collective(s) have no recorded end and are left out",)

@@ -98,6 +98,7 @@ class EventLoader:
         spans, paths, repairs = unpack_nested(nested)
         paths = paths._replace(frame=self.regions.frame_of(paths.frame.view(np.uint32)))
         sends, samples = self._messages(raw_sends, rank), self._samples(raw_samples)
+        completed = self._collectives(collectives, rank)
         named_instants, named_attributes, labels = name_annotations(instants, attributes, self.definitions)
         problems = {
             "{} event file(s) are cut short or damaged, and only their start is read": int(not whole),
@@ -106,6 +107,8 @@ class EventLoader:
             ),
             "{} message(s) go to a rank that is not in their communicator": int((sends.peer < 0).sum()),
             "{} value(s) of undefined metrics are left out": len(raw_samples[0]) - len(samples.time),
+            "{} collective(s) have no recorded end and are left out": len(collectives[0])
+            - len(completed.start),
             **repairs,
         }
         return Part(
@@ -114,7 +117,7 @@ class EventLoader:
             paths=paths,
             sends=sends,
             receives=self._messages(raw_receives, rank),
-            collectives=self._collectives(collectives, rank),
+            collectives=completed,
             samples=samples,
             instants=named_instants,
             attributes=named_attributes,
