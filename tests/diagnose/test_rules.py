@@ -142,3 +142,14 @@ def test_the_example_shows_its_planted_imbalance_until_it_is_fixed():
     first = findings(pf.read(EXAMPLES / "imbalance/traces/before"))[0]
     assert (first.rule, first.call_path[-1], first.ranks) == ("load-imbalance", "compute_forces", (1,))
     assert findings(pf.read(EXAMPLES / "imbalance/traces/after"), "load-imbalance") == []
+
+
+@pytest.mark.parametrize(("work", "is_named"), [(900, True), (100, False)])
+def test_a_main_thread_outside_any_region_may_wait_for_workers(work, is_named):
+    builder = TraceBuilder(1)
+    builder[0].call("start", 1)
+    builder[0].now = 1000
+    builder[0].call("stop", 1)
+    builder.add_location(0).call("task", work)
+    (finding,) = findings(builder.build(), "hot-path")
+    assert finding.evidence.endswith("900 ns in named regions, most in task.") == is_named

@@ -8,8 +8,10 @@ import polars as pl
 from perfloom.analysis.ranks import COMPUTATION
 from perfloom.diagnose.subject import Subject
 from perfloom.model.finding import Finding
-from perfloom.model.frames import Kind
+from perfloom.model.frames import OUTSIDE_ANY_REGION, Kind
 from perfloom.model.functions import functions_of_nodes
+from perfloom.model.locations import LocationKind
+from perfloom.names import short_name
 
 # The first function is reported from a smaller share of the run than the next two.
 _LEAST_SHARES = (0.02, 0.1, 0.1)
@@ -56,12 +58,29 @@ def find(subject: Subject) -> Iterator[Finding]:
             rule="hot-path",
             title=f"{subject.share(cost)} of the run is spent in {place}",
             where=subject.where(node),
-            evidence=f"{evidence}. The gain is for making it a fifth cheaper{bound}.",
+            evidence=f"{evidence}. The gain is for making it a fifth cheaper{bound}."
+            + (_other_threads(subject, cost) if tree.names[node] == OUTSIDE_ANY_REGION else ""),
             advice=_ADVICE.get(kind, _GENERAL_ADVICE),
             gain=_SAVED * costs.share(critical),
             call_path=tree.path(node),
             figures={"share": costs.share(cost), "mean": cost},
         )
+
+
+def _other_threads(subject: Subject, unnamed: float) -> str:
+    """The main thread of a task runtime, such as HPX, only waits for the workers."""
+    costs, profile = subject.costs, subject.costs.profile
+    is_worker = profile.locations.select((pl.col("kind") == LocationKind.THREAD) & (pl.col("thread") > 0))
+    cells = profile.values[costs.metric]
+    by_node = cells.where(is_worker.to_series().to_numpy()[cells.location]).by_node(len(costs.tree))
+    by_node = by_node * (costs.activity == COMPUTATION) / len(costs.ranks)
+    if by_node.sum() < unnamed / 2:
+        return ""
+    names, function = functions_of_nodes(costs.tree)
+    return (
+        f" This may be waiting for other threads, which spend {subject.amount(float(by_node.sum()))} "
+        f"in named regions, most in {short_name(names[int(np.bincount(function, by_node).argmax())])}."
+    )
 
 
 def _hottest_line(subject: Subject, function: int, own: float) -> str:
