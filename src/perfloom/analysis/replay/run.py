@@ -59,7 +59,7 @@ def records_communication(trace: Trace) -> bool:
 def reconstruct(trace: Trace) -> Run:
     extracted = extract(trace)
     if extracted is None:
-        raise UsageError(f"no rank of the trace has events; {HOW_TO_RECORD}")
+        raise UsageError(f"no main thread of the trace has events; {HOW_TO_RECORD}")
     calls = extracted[0]
     sends, receives, shares = collectives.unify_communicators(*extracted, trace.communicators)
     del extracted
