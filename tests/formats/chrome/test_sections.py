@@ -102,3 +102,9 @@ def test_clangs_totals_are_no_spans(read):
         span(1, 0, "Total recall", 9, 1),
         span(1, 1, "Total Frontend", 0, 9, count=1, **{"avg ms": 0}),
     ) == [("thread 0", "Frontend", "function"), ("thread 0", "Total recall", "function")]
+
+
+@pytest.mark.parametrize("name", ["COPY", "/host:CPU"])
+def test_sections_without_complete_spans(read, name):
+    pair = [{"ph": phase, "name": "f", "pid": 1, "tid": 1, "ts": time} for time, phase in enumerate("BE")]
+    assert [row[1] for row in read(process(1, name), *pair)] == ["f"]

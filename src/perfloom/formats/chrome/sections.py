@@ -78,7 +78,7 @@ class Sections:
         # Markers go last, so that the first row is the main thread's calls.
         moved = {"Markers and Ranges": "markers", **dict.fromkeys(_ROCPROF_CALLS, "2")}
         batch.rewrite(
-            batch.pid, np.arange(len(batch.pid)), lambda pid: moved.get(self.name(pid), pid), batch.pid
+            batch.pid, np.arange(len(batch.pid)), lambda pid: moved.get(self.name(pid)) or pid, batch.pid
         )
 
     def _tensorflow_category(self, pid: str, tid: str, name: str) -> str:
