@@ -34,6 +34,8 @@ def variants(tmp_path):
         (FOR + "p::s += a[i];", "namespace p { double s; }", "another namespace"),
         (FOR + "a[i] = get();", OWN_T + "double get() { return t; }", "t is local to each thread"),
         (FOR + "a[i] = s.get(i);", "struct S { virtual int get(int i) { return i; } } s;", "are unknown"),
+        (FOR + "a[i] = S(a + i).x;", "struct S { double x; S(double *p) : x(p[1]) {} };", "another reads"),
+        (FOR + "a[i] = get();", "int next(); int get(int k = next()) { return k; }", "effects of get()"),
         ("V v;" + FOR + "v[i] = 0;", "template <class V>", "effects of v[i]"),
         (
             f"{OMP}parallel for num_threads(4){FOR}a[me()] += i;",
@@ -52,6 +54,7 @@ def test_the_loop_is_left_alone(variants, body, head, reason):
         (f"{OMP}parallel for lastprivate(conditional: m){FOR}if (a[i]) m = i;", "", "conditional"),
         (f"{OMP}parallel for{FOR}a[i] = t = i;", OWN_T, "t is local to each"),
         (FOR + "rows[i] = a + i * m;", "", "an address on the device"),
+        (FOR + "if (a) a[i] = 0;", "", "if it is null"),
         ("register double s = 0;" + FOR + "s += a[i];", "", "`register`"),
         (FOR + "v->d[i] = 0;", "struct V { int n; double d[]; } *v;", "beyond its structure"),
         ("int k = n; { int n = 2; for (int i = 0; i < k; i++) a[i] = n; }", "", "--length a="),
@@ -100,6 +103,11 @@ def test_the_clauses_compile(variants, tmp_path, body, head, expected):
 def test_an_operand_of_a_length_keeps_its_parentheses(variants):
     (loop,) = variants(FOR + "{ int k = m & 3; a[i + k] = 0; }").loops
     assert clauses(loop, "gpu_mem").count("m&3") == clauses(loop, "gpu_mem").count("(m&3)") > 0
+
+
+def test_an_unmapped_pointer_in_a_structure_leads_to_the_device(variants):
+    found = variants(f"{OMP}target parallel for{FOR}s.u[i] = 0;", "struct { double *u; } s;")
+    assert found.loops[0].data == "device"
 
 
 def test_a_caller_may_have_put_the_data_on_the_device(variants):

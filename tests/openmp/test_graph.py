@@ -206,3 +206,14 @@ def test_the_size_that_a_warning_asks_for_can_be_pasted(cli, tmp_path, bound):
     assert build_graph(tmp_path / "k.c").warnings[0].endswith(f"give --size '{bound}=N'")
     found = cli("omp", "graph", tmp_path / "k.c", "--size", f"{bound}=7,m=1", "--json").json
     assert found["loops"][0]["iterations"] == 7
+
+
+@pytest.mark.parametrize("bound", ["2e3", "2 * (int)1e3", "n"])
+def test_a_bound_may_be_written_with_an_exponent(bound):
+    graph = build_graph("k.c", text=f"void f(void) {{ int n = 2e3; for (int i = 0; i < {bound}; i++); }}")
+    assert (graph.loops[0]["iterations"], list(graph.warnings)) == (2000, [])
+
+
+def test_a_step_in_the_body_is_named():
+    graph = build_graph("k.c", text="void f(void) { for (int i = 0; i < 8; i++) i++; }")
+    assert "also changes i in its body" in graph.warnings[0]

@@ -77,6 +77,9 @@ class Converter:
         function.parameters = tuple(self._variable(it, function) for it in declared)
         if parts := _parts(cursor):
             function.body = self._tree(parts[-1], function, file)
+        for part in parts[-2::-1] if kind_of(cursor) == "CONSTRUCTOR" else ():  # its members' initial values
+            function.body.children.insert(0, value := self._tree(part, function, file))
+            value.parent = function.body
         attach_pragmas(function, file.pragmas)
 
     def _variable(self, cursor: Cursor, function: Function | None) -> Variable:

@@ -55,12 +55,23 @@ def _literally(top: Node, unknowns: bool) -> Polynomial | None:
     values: dict[Node, Polynomial | None] = {}
     for node in reversed(nodes if len(nodes) <= _MOST_NODES else [top]):
         value = _combine(node, values) if node.type.category == "integer" else None
+        if (whole := _whole_float(node, top)) is not None:
+            value = Polynomial.of(whole)
         if value is not None and len(value.terms) > _MOST_TERMS:
             value = None
         if value is None and unknowns:
             value = Polynomial.of(Unknown(_name(node), node))
         values[node] = value
     return values[top]
+
+
+def _whole_float(node: Node, top: Node) -> int | None:
+    """As in `i < 1e6` or `n * (int)1e6`, but not `n * 1e6`, which is no integer arithmetic."""
+    is_cast = (
+        node.kind == Kind.CAST and node.type.category == "integer" and (node.type.size or 0) >= _INT_BYTES
+    )
+    value = node.children[0].value if is_cast and node.children else node.value if node is top else None
+    return int(value) if isinstance(value, float) and value.is_integer() and value < 2**53 else None
 
 
 def _name(top: Node) -> str:

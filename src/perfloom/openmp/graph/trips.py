@@ -142,6 +142,13 @@ def _header(loop: Node, outer: list[Header | None], bindings: Bindings) -> tuple
     header, ratio = (found, 0) if (found := loop_header(loop)) else _loose_header(loop)
     if header is None or bindings.is_known(f"trips@{loop.line}"):
         return None, 0
+    if found and any(
+        it.use != Use.ADDRESS and it.is_within(loop.children[-1]) for it in found.variable.changes
+    ):
+        bindings.assumptions[f"trips@{loop.line}"] = (
+            f"the loop at line {loop.line} also changes {found.variable} in its body, which is not counted; "
+            f"give --size trips@{loop.line}=N"
+        )
     start, stop, step = (bindings.resolve(it) for it in (header.start, header.stop, header.step))
     header = Header(header.variable, start, stop, step, header.comparison)
     counted = {it.variable for it in outer if it}

@@ -17,6 +17,7 @@ from perfloom.openmp.variants.references import (
 from perfloom.openmp.variants.region import Region, is_named_at, is_reachable
 
 _ZERO = Polynomial()
+_TESTS = ("!", "&&", "||", "==", "!=")
 
 
 def map_clauses(
@@ -76,6 +77,9 @@ def _mapping(
     direction = "tofrom" if any(it.writes for it in found) else "to"
     if base.type.category not in ("pointer", "array"):
         return direction, base.name
+    users = (it.parent for it in base.uses if it.parent and it.is_within(region.top))
+    if any(it.kind in (Kind.IF, Kind.CONDITIONAL) or it.operator in _TESTS for it in users):
+        raise Obstacle(f"the loop tests {base}, which cannot be mapped if it is null")
     if base.name in lengths:
         return direction, f"{base}[0:{lengths[base.name]}]"
     section = section_of(found, region)

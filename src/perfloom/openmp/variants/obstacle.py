@@ -10,5 +10,6 @@ class Obstacle(Exception):
 
 
 def quote(node: Node) -> str:
+    node = node if node.line else node.parent or node  # a default argument is written elsewhere
     text = " ".join(node.text.split())
     return f"{text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + '...'} (line {node.line})"

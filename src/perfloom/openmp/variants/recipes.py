@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Literal
 
-from perfloom.openmp.frontend import Clause, Header, Node, Unit, Variable, perfect_nest
+from perfloom.openmp.frontend import Clause, Header, Kind, Node, Unit, Variable, perfect_nest
 from perfloom.openmp.variants.aliases import Aliases
 from perfloom.openmp.variants.dependence import require_independent
 from perfloom.openmp.variants.existing import SHARING, existing, inner_directives
@@ -35,8 +35,10 @@ class SafeLoop:
     @property
     def data(self) -> Literal["host", "device"]:
         """Where the loop finds its arrays today."""
-        unmapped = self._names("pointer") - self.existing.variables("map", *SHARING)
-        is_resident = unmapped or self.existing.resident & self._names("pointer", "array")
+        fields = (it for it in self.node.walk() if it.kind == Kind.MEMBER and it.type.category == "pointer")
+        holders = {it.name for field in fields for it in field.walk()} & self._names("record")
+        unmapped = (self._names("pointer") | holders) - self.existing.variables("map", *SHARING)
+        is_resident = unmapped or self.existing.resident & (self._names("pointer", "array") | holders)
         return "device" if self.existing.is_offloaded and is_resident else "host"
 
     def _names(self, *categories: str) -> set[str]:
