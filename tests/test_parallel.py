@@ -141,7 +141,7 @@ def test_a_killed_worker_loses_nothing(client):
 
     with pf.use_scheduler(client), progress.listening(kill_a_worker):
         theirs = answers(ring(ranks=24, slow=5))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert not awaited
     assert theirs == answers(ring(ranks=24, slow=5))
 

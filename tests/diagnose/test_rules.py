@@ -1,5 +1,7 @@
 """The rules on constructed runs, with gains worked out from the formulas in docs/findings.md."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -66,6 +68,56 @@ def test_a_summary_shows_its_imbalance_without_ranks(tmp_path):
         file.record(path, dict(zip(names, values, strict=True)))
     (finding,) = findings(pf.read(file.save(tmp_path / "spot.cali", {"jobsize": 4})), "load-imbalance")
     assert (finding.call_path, finding.ranks, finding.gain) == (("main", "solve"), (), pytest.approx(0.3))
+
+
+def test_a_summarys_gain_is_of_the_slowest_ranks_time(tmp_path):
+    file, names = CaliFile(), [f"{name}#inclusive#sum#time.duration" for name in ("max", "sum")]
+    for name in names:
+        file.attribute(name, float, AS_VALUE, unit="sec")
+    file.record("main", dict(zip(names, (37.0, 40.0), strict=True)))
+    (finding,) = findings(pf.read(file.save(tmp_path / "spot.cali", {"jobsize": 4})), "load-imbalance")
+    assert finding.gain == pytest.approx((37 - 10) / 37)
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        "GOMP_parallel;gomp_team_barrier_wait_end",
+        "[unknown] (libgomp.so.1.0.0)",
+        "__kmpc_fork_call;void __kmp_wait_template<kmp_flag_64>(kmp_info*)",
+        "__kmp_join_barrier;__sched_yield;do_syscall_64",
+    ],
+)
+def test_waiting_in_the_openmp_runtime_is_no_code_to_tune(waiting):
+    costs = {
+        f"main;{waiting}": 60,
+        "main;gomp_barrier_handle_tasks;solve._omp_fn.0": 25,
+        "main;kmp_search": 15,
+    }
+    assert [(each.rule, each.gain) for each in findings(profile_of(costs))] == [
+        ("openmp-wait", pytest.approx(0.5 * 0.6)),
+        ("hot-path", pytest.approx(0.2 * 0.25)),
+        ("hot-path", pytest.approx(0.2 * 0.15)),
+    ]
+
+
+def test_an_instrumented_openmp_barrier_is_waiting_too(tmp_path):
+    write_thread(tmp_path, timer_rows({"main": 70, "main;OpenMP_IMPLICIT_BARRIER": 30}, 2))
+    assert [each.gain for each in findings(pf.read(tmp_path), "openmp-wait")] == [pytest.approx(0.5 * 0.3)]
+
+
+def test_a_count_of_calls_gives_no_gain():
+    profile = profile_of({"main": 1, "main;get": 99})
+    (cells,) = profile.values.values()
+    (finding,) = findings(replace(profile, values={pf.Metric("calls", "count"): cells}))
+    assert (finding.title, finding.gain) == ("99% of all calls go to get", None)
+
+
+def test_workers_that_do_other_work_than_the_main_thread_are_named():
+    profile = profile_of({"main;read": [10, 0, 0], "worker;solve": [0, 8, 8]})
+    threads = profile.locations.with_columns(rank=pl.lit(0, pl.Int32), thread=pl.int_range(3, dtype=pl.Int32))
+    (finding,) = findings(replace(profile, locations=threads))
+    assert finding.evidence.endswith("Its worker threads spend 16 s in all, most in solve.")
 
 
 def test_the_hot_path_sums_a_function_over_its_callers():

@@ -24,6 +24,16 @@ from perfloom.names import MPI_PATTERN, STARTUP_PATTERN
 ACTIVITIES = ("computation", "mpi", "idle", "startup")
 COMPUTATION, MPI, IDLE, STARTUP = range(len(ACTIVITIES))
 
+# By its inner functions, or by the library where that is stripped. The name of an entry point, such as
+# GOMP_parallel, is not enough: tools that wrap it charge it with the user's code.
+_OPENMP_RUNTIME = pl.any_horizontal(
+    pl.col("name").str.contains(r"^(?:\w+ )?(?:gomp_|__kmp_|kmp_flag)"),
+    pl.col("name", "module").str.contains(r"\blib(?:gomp|omp|iomp5)\.so"),
+)
+_SLEEPS = pl.col("name").str.contains(
+    r"^\w*(?:sched_yield|pthread_cond_(?:timed)?wait|futex_wait|do_spin|do_wait)\b"
+)
+
 
 @dataclass(frozen=True)
 class RankCosts:
@@ -65,7 +75,7 @@ class RankCosts:
     def activity(self) -> Indexes:
         """Each node's place in ACTIVITIES. Whatever an MPI call calls is part of that call."""
         activity = np.full(len(self.tree), COMPUTATION, np.int32)
-        activity[self.tree.matching(pl.col("kind") == Kind.IDLE)] = IDLE
+        activity[self.tree.matching(pl.col("kind") == Kind.IDLE) | in_openmp_runtime(self.tree)] = IDLE
         if self.gpu_busy:
             activity[self.tree.nearest(self.tree.matching(WAITS_FOR_GPU)) >= 0] = IDLE
         activity[self.tree.nearest(self.calls(MPI_PATTERN)) >= 0] = MPI
@@ -108,6 +118,16 @@ def rank_table(costs: RankCosts) -> pl.DataFrame:
     columns = dict(zip(ACTIVITIES, costs.by_activity, strict=True))
     rank = pl.Series(costs.ranks).replace(-1, None)
     return pl.DataFrame({"rank": rank, **columns, "total": costs.by_activity.sum(axis=0)})
+
+
+def in_openmp_runtime(tree: CallTree) -> Bools:
+    """Its own code, which mostly spins, and its calls that sleep. What else it calls is the program's."""
+    own = tree.matching(_OPENMP_RUNTIME)
+    if not own.any():
+        return own
+    own = own[tree.enclosing_functions()]
+    sleeps = tree.matching(_SLEEPS) & np.append(own, False)[tree.parent]
+    return own | (tree.nearest(sleeps) >= 0)
 
 
 def _gpu_busy(profile: Profile) -> float:

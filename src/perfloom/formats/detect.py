@@ -16,6 +16,7 @@ from perfloom.model.trace import Trace
 
 _LFS_POINTER = "is a Git LFS pointer, not the data; fetch that with 'git lfs pull'"
 _OTF2_PART = "is a part of an OTF2 trace; give its .otf2 file (a killed job may leave no .otf2 file)"
+_PACKED_TAU = "is a TAU profile in one file; give the profile.* files that 'paraprof --dump' makes of it"
 _NO_KERNELS = "is the part of a rocprof run that holds no kernels; give the run's folder"
 # Files that users are likely to try, and what to tell them.
 _KNOWN_BUT_UNREADABLE = (
@@ -27,11 +28,15 @@ _KNOWN_BUT_UNREADABLE = (
     (b"gmon", "is gprof's raw data; give what 'gprof PROGRAM' prints"),
     (bytes(8) + b"\x03" + bytes(15), "is a gperftools profile; convert it with 'pprof -proto'"),
     (b"\x03B", _OTF2_PART),
+    (b"\0P\0P\0K", _PACKED_TAU),
+    (b"<profile_xml>", _PACKED_TAU),
+    (b"# To display the perf.data header", "is what 'perf report' prints; give what 'perf script' prints"),
     (b"==PROF== ", "holds no kernels, only Nsight Compute's progress; give the report that it wrote"),
     (b'"Kernel Name","', "is Nsight Compute's source page; give its raw or details page"),
     (b"workload_name,", _NO_KERNELS),
     (b"workload_path,", _NO_KERNELS),
     (b"device,HBMBw,", _NO_KERNELS),
+    (b"Kernel_Name,Count,Sum(ns),", "is rocprof-compute's summary; give the run's folder"),
     (b'"Kind","Direction",', _NO_KERNELS),
     (b'"Name","Calls","TotalDurationNs",', _NO_KERNELS),
 )

@@ -5,7 +5,10 @@ import re
 from perfloom.names.demangling import demangled
 from perfloom.names.kernels import readable_kernel, without_descriptor
 
-_OPERATOR = re.compile(r"\boperator\s*(?:\(\)|\[\]|<=>|->\*?|[-+*/%^&|~!=<>,]{1,3}| (?:new|delete)(?:\[\])?)")
+_OPERATOR = re.compile(
+    r"\boperator\s*(?:\(\)|\[\]|<=>|->\*?|\+\+|--|&&|\|\||(?:<<|>>|[-+*/%^&|!=<>])=?|[~,]"
+    r"| (?:new|delete)(?:\[\])?)"
+)
 _TOKEN = re.compile(rf"{_OPERATOR.pattern}|\(anonymous namespace\)|[<>()]|\w+|.", re.DOTALL)
 _SIGNATURE_END = re.compile(r"(?<=[\w>\])=+*/<-])\(.*\)(?: const| volatile| &&?| noexcept)*$", re.DOTALL)
 _TYPE_WORDS = {

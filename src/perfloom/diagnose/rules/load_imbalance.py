@@ -14,11 +14,13 @@ def find(subject: Subject) -> Iterator[Finding]:
         for imbalance, gain, blame in subject.replayed.imbalances:
             yield _finding(subject, imbalance, gain, blame)
         return
+    # A summary's run time is that of the mean rank, and the slowest one may be known to take longer.
+    run_time = max([subject.costs.run_time, *(imbalance.most for imbalance in subject.imbalances)])
     for imbalance in subject.imbalances[:MOST_FINDINGS]:
         # Ranks that do other work meanwhile do not wait, so evening this out would save nothing.
         saved = min(imbalance.excess, subject.waiting) if subject.records_mpi else imbalance.excess
-        if subject.costs.share(saved) >= LEAST_GAIN:
-            yield _finding(subject, imbalance, subject.costs.share(saved), None)
+        if saved / run_time >= LEAST_GAIN:
+            yield _finding(subject, imbalance, saved / run_time, None)
 
 
 def _finding(subject: Subject, imbalance: Imbalance, gain: float, blame: Blame | None) -> Finding:
