@@ -101,9 +101,42 @@ def test_waiting_in_the_openmp_runtime_is_no_code_to_tune(waiting):
     ]
 
 
+def test_spinning_in_mpis_library_is_waiting_even_without_the_call():
+    spinning = {
+        "opal_progress": [2, 0],
+        "[unknown] (mca_btl_vader.so);memcpy": [3, 0],
+        "ucp_worker_progress": [1, 0],
+    }
+    (finding,) = findings(profile_of({"work": [3, 9], **spinning}), "load-imbalance")
+    assert (finding.call_path, finding.gain) == (("work",), pytest.approx(3 / 9))
+
+
+def test_a_network_library_alone_is_not_mpi():
+    assert pf.analysis.time_by_rank(profile_of({"work": 3, "ucp_worker_progress": 1}))["mpi"].to_list() == [0]
+
+
 def test_an_instrumented_openmp_barrier_is_waiting_too(tmp_path):
     write_thread(tmp_path, timer_rows({"main": 70, "main;OpenMP_IMPLICIT_BARRIER": 30}, 2))
     assert [each.gain for each in findings(pf.read(tmp_path), "openmp-wait")] == [pytest.approx(0.5 * 0.3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("__GI___libc_malloc [libc-2.28.so]", "getting memory"),
+        ("operator new(unsigned long)", "getting memory"),
+        ("__memmove_avx_unaligned_erms", "copies or clears"),
+        ("__vfprintf_internal", "input or output"),
+        ("pthread_mutex_lock@@GLIBC_2.2.5", "waits here"),
+        ("dgemm_kernel_HASWELL", "BLAS"),
+        ("__ieee754_pow_fma", "math library"),
+        ("cudaStreamSynchronize", "waits for the GPU"),
+        ("free_surface", "cheaper algorithm"),
+        ("Mesh::read", "cheaper algorithm"),
+    ],
+)
+def test_a_librarys_function_gets_advice_of_its_own(name, advice):
+    assert advice in findings(profile_of({f"main;{name}": 1}))[0].advice
 
 
 def test_a_count_of_calls_gives_no_gain():

@@ -209,3 +209,12 @@ def test_the_instructions_of_a_branch_stack_are_not_frames(tmp_path):
     listing = f"\tleaf+7:\n\t{0x401130:016x}\tadd $1, %eax\n\t{0x401133:016x}\tjnz 0x401130\t# PRED\n"
     profile = read_text(tmp_path, f"{SAMPLE_START} {0x401141:16x} leaf (/app)\n{listing}\n")
     assert costs_of(profile, "samples") == {"leaf": 1}
+
+
+@pytest.mark.parametrize(
+    ("pid", "library", "warned"), [("", "libmpi", True), ("7/", "libmpi", False), ("", "libm", False)]
+)
+def test_the_ranks_of_an_mpi_program_need_process_ids(tmp_path, pid, library, warned):
+    samples = (f"app {pid}{tid} 5.000001: 1 cycles:\n\t1f spin (/lib/{library}.so.40)\n\n" for tid in (7, 8))
+    (tmp_path / "perf.txt").write_text("".join(samples))
+    assert any("-F +pid" in warning for warning in pf.read(tmp_path / "perf.txt").warnings) == warned

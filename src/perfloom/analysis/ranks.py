@@ -12,6 +12,7 @@ import polars as pl
 
 from perfloom._native.arrays import Bools, Floats, Indexes
 from perfloom.analysis.gpu_names import WAITS_FOR_GPU
+from perfloom.analysis.runtimes import in_mpi_library, in_openmp_runtime
 from perfloom.model.fold import TIME
 from perfloom.model.frames import Kind
 from perfloom.model.locations import LocationKind, rank_column
@@ -23,16 +24,6 @@ from perfloom.names import MPI_PATTERN, STARTUP_PATTERN
 
 ACTIVITIES = ("computation", "mpi", "idle", "startup")
 COMPUTATION, MPI, IDLE, STARTUP = range(len(ACTIVITIES))
-
-# By its inner functions, or by the library where that is stripped. The name of an entry point, such as
-# GOMP_parallel, is not enough: tools that wrap it charge it with the user's code.
-_OPENMP_RUNTIME = pl.any_horizontal(
-    pl.col("name").str.contains(r"^(?:\w+ )?(?:gomp_|__kmp_|kmp_flag)"),
-    pl.col("name", "module").str.contains(r"\blib(?:gomp|omp|iomp5)\.so"),
-)
-_SLEEPS = pl.col("name").str.contains(
-    r"^\w*(?:sched_yield|pthread_cond_(?:timed)?wait|futex_wait|do_spin|do_wait)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -78,7 +69,7 @@ class RankCosts:
         activity[self.tree.matching(pl.col("kind") == Kind.IDLE) | in_openmp_runtime(self.tree)] = IDLE
         if self.gpu_busy:
             activity[self.tree.nearest(self.tree.matching(WAITS_FOR_GPU)) >= 0] = IDLE
-        activity[self.tree.nearest(self.calls(MPI_PATTERN)) >= 0] = MPI
+        activity[(self.tree.nearest(self.calls(MPI_PATTERN)) >= 0) | in_mpi_library(self.tree)] = MPI
         activity[self.tree.nearest(self.calls(STARTUP_PATTERN)) >= 0] = STARTUP
         return activity
 
@@ -118,16 +109,6 @@ def rank_table(costs: RankCosts) -> pl.DataFrame:
     columns = dict(zip(ACTIVITIES, costs.by_activity, strict=True))
     rank = pl.Series(costs.ranks).replace(-1, None)
     return pl.DataFrame({"rank": rank, **columns, "total": costs.by_activity.sum(axis=0)})
-
-
-def in_openmp_runtime(tree: CallTree) -> Bools:
-    """Its own code, which mostly spins, and its calls that sleep. What else it calls is the program's."""
-    own = tree.matching(_OPENMP_RUNTIME)
-    if not own.any():
-        return own
-    own = own[tree.enclosing_functions()]
-    sleeps = tree.matching(_SLEEPS) & np.append(own, False)[tree.parent]
-    return own | (tree.nearest(sleeps) >= 0)
 
 
 def _gpu_busy(profile: Profile) -> float:

@@ -17,3 +17,11 @@ _MPI_FAMILIES = (
 MPI_PATTERN = rf"{_RETURN_TYPE}(?:P?MPIX?_[A-Z][a-z_]|(?i:p?mpi_(?:{_MPI_FAMILIES}){_NAME_ENDS}))"
 
 STARTUP_PATTERN = rf"{_RETURN_TYPE}(?i:p?mpi_(?:init|init_thread|finalize)|EZTrace finalize){_NAME_ENDS}"
+
+# These two are for a frame's name or module: a library's inner functions, or its file where it is stripped.
+MPI_LIBRARY_PATTERN = (
+    r"^(?:opal_|ompi_|mca_(?:btl|pml|coll|mtl|osc)_|MPI(?:DI?|R)_)"
+    r"|\b(?:libmpi(?:ch|fort|_(?:mpifh|usempi|cray|gnu|intel|nvidia|ibm)\w*)?|libopen-pal|mca_\w+)\.so"
+)
+# An entry point, such as GOMP_parallel, is not enough: tools that wrap it charge it with the program's code.
+OPENMP_LIBRARY_PATTERN = r"^(?:\w+ )?(?:gomp_|__kmp_|kmp_flag)|\blib(?:gomp|omp|iomp5)\.so"

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from perfloom.analysis.ranks import COMPUTATION
+from perfloom.diagnose.hot_advice import advice_for
 from perfloom.diagnose.subject import Subject
 from perfloom.model.finding import Finding
 from perfloom.model.frames import OUTSIDE_ANY_REGION, Kind
@@ -19,18 +20,6 @@ _LEAST_SHARES = (0.02, 0.1, 0.1)
 _SAVED = 0.2
 # They say nothing of time, and a run that was too short for any sample has no other metric.
 _COUNTS_OF_CALLS = ("calls", "visits")
-
-_ADVICE = {
-    Kind.PLACEHOLDER: "Find out what runs here: instrument more functions, or use a sampling profiler.",
-    Kind.API: "The host waits for the GPU or its driver here. Speed up the kernels and copies that precede "
-    "this call, make fewer such calls, or give the host work to do meanwhile.",
-    Kind.COPY: "Keep the data on the GPU between kernels, and copy what must move from pinned memory.",
-    Kind.KERNEL: "Profile this kernel with Nsight Compute or rocprof to see which hardware limit it meets.",
-}
-_GENERAL_ADVICE = (
-    "Look for a cheaper algorithm or fewer calls first. Then check its inner loops for vectorisation and "
-    "contiguous memory access."
-)
 
 
 def find(subject: Subject) -> Iterator[Finding]:
@@ -66,7 +55,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             where=subject.where(node),
             evidence=f"{evidence}. The gain is for making it a fifth cheaper{bound}."
             + (_other_threads(subject, node, cost) if hot == hottest[0] else ""),
-            advice=_ADVICE.get(kind, _GENERAL_ADVICE),
+            advice=advice_for(tree.names[node], kind),
             gain=_SAVED * costs.share(critical),
             call_path=tree.path(node),
             figures={"share": costs.share(cost), "mean": cost},

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from perfloom.analysis.ranks import IDLE, in_openmp_runtime
+from perfloom.analysis.ranks import IDLE
+from perfloom.analysis.runtimes import in_openmp_runtime
 from perfloom.diagnose.subject import Subject
 from perfloom.model.finding import Finding
 

@@ -17,6 +17,7 @@ from perfloom.model.origin import Origin
 from perfloom.model.profile import Profile
 from perfloom.model.tree import CallTree
 from perfloom.model.units import COUNT, SECONDS
+from perfloom.names import MPI_LIBRARY_PATTERN
 
 _SAMPLES = Metric("samples", COUNT)
 # These events' periods are nanoseconds.
@@ -58,7 +59,8 @@ def read(source: Source) -> Profile:
     metadata["samples by event"] = {
         event: int(rows["samples"].sum()) for event, rows in by_event.items() if event
     }
-    origin = Origin({key: value for key, value in metadata.items() if value}, _warnings(samples))
+    warnings = (*_warnings(samples), *_hidden_ranks(tree, locations))
+    origin = Origin({key: value for key, value in metadata.items() if value}, warnings)
     return Profile(tree=tree, locations=locations, values=_values(by_event), origin=origin)
 
 
@@ -113,6 +115,13 @@ def _locations(costs: pl.DataFrame, host: str | None) -> pl.DataFrame:
         host=pl.lit(host, pl.String),
     )
     return location_table(**table.to_dict())
+
+
+def _hidden_ranks(tree: CallTree, locations: pl.DataFrame) -> list[str]:
+    if locations.height == 1 or locations["pid"].count():
+        return []
+    has_mpi = tree.frames["module"].str.contains(MPI_LIBRARY_PATTERN).any()
+    return ["it has no process ids, so all threads count as one rank's; use 'perf script -F +pid'"] * has_mpi
 
 
 def _warnings(samples: Samples) -> tuple[str, ...]:
