@@ -128,6 +128,8 @@ def test_an_instrumented_openmp_barrier_is_waiting_too(tmp_path):
         ("__memmove_avx_unaligned_erms", "copies or clears"),
         ("__vfprintf_internal", "input or output"),
         ("pthread_mutex_lock@@GLIBC_2.2.5", "waits here"),
+        ("<method 'acquire' of '_thread.lock' objects>", "waits here"),
+        ("<built-in method time.sleep>", "waits here"),
         ("dgemm_kernel_HASWELL", "BLAS"),
         ("__ieee754_pow_fma", "math library"),
         ("cudaStreamSynchronize", "waits for the GPU"),

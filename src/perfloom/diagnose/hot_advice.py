@@ -30,8 +30,9 @@ _BY_NAME = (
     ),
     (
         r"_*pthread_(?:mutex_(?:un)?lock|spin_lock|cond_(?:timed)?wait|barrier_wait|join)"
-        r"|_*(?:lll_lock_wait|futex_wait|sched_yield|(?:clock_)?nanosleep|u?sleep)",
-        "The thread waits here. Find what it waits for, and hold locks less often and more briefly.",
+        r"|_*(?:lll_lock_wait|futex_wait|sched_yield|(?:clock_)?nanosleep|u?sleep|waitpid|epoll_wait)"
+        r"|R?[Ll]ock\.acquire|<method 'acquire' .*|<built-in method \w+\.(?:sleep|waitpid|select)>",
+        "The thread waits here. Find what it waits for: a lock, another thread or another process.",
     ),
     (
         r"(?:cblas_|mkl_blas_(?:\w+_)?)?[sdcz]gem[mv](?:_\w+)?",

@@ -61,7 +61,11 @@ def ncu_text(folder):
         "    Metric Name Metric Unit Minimum Maximum Average\n    gpu__time_duration.sum us 1.00 3.00 2.00\n"
         "    device__attribute_display_name   H100\n    ------\n"
     )
-    return _written(folder, {"details": details, "summary": summary})
+    old = summary.replace(
+        " (9, 1, 1)x(64, 1, 1), Device 0, CC 9.0, Invocations 30",
+        ", Block Size 64, Grid Size 9, 30 invocations",
+    )
+    return _written(folder, {"details": details, "summary": summary, "old": old})
 
 
 @target(_diagnose)

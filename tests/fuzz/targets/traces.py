@@ -1,5 +1,6 @@
 """OTF2, Paraver, Chrome, Projections and Pipit's CSV, and the merging of runs."""
 
+import json
 from contextlib import suppress
 
 import numpy as np
@@ -103,6 +104,17 @@ def chrome(folder):
     extrae = _files(folder / "extrae", {"run.prv": prv.HEADER + prv.RECORDS})
     pf.write(pf.read(extrae), folder / "own.json", format="chrome")
     yield folder / "own.json"
+    rocprof = ("Markers and Ranges", "COPY", "CPU HIP API", "GPU2")
+    tensorflow = ("/host:CPU", "/device:GPU:1/stream:7 Compute", "/gpu:1/memcpy Compute")
+    for name, sections in {"rocprof": rocprof, "tensorflow": tensorflow}.items():
+        events = []
+        for pid, section in enumerate(sections):
+            events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": section}})
+            events.append(
+                {"ph": "X", "name": "f", "pid": pid, "tid": 1, "ts": 1, "dur": 2, "args": {"dev-id": "2"}}
+            )
+        (folder / name).write_text(json.dumps({"traceEvents": events, "samples": [{"sf": 1}]}))
+        yield folder / name
 
 
 @target()
