@@ -135,7 +135,7 @@ def test_bad_input(cli, folded, tmp_path):
     assert f"{a}: there is no metric 'flops'" in cli("diff", a, b, "-m", "flops").refusal()
     (a.parent / "deep").write_text(f"{';'.join(f'f{depth}' for depth in range(17_000))} 1\n")
     assert "the limit for --json" in cli("diff", a, a.parent / "deep", "--json").refusal()
-    assert "ends in .html" in cli("diff", a, b, "-o", b).refusal()
+    assert "is an input" in cli("diff", a, b, "-o", b).refusal()
     assert pf.read(b).total() == pytest.approx(115.01)
     assert pf.compare.diff(profile_of({"main": 0}), profile_of({"main": 1})).regression(9).count("from zero")
     assert "summed over them" in pf.compare.diff(profile_of({"f": 1}), profile_of({"f": [1, 1]})).warnings[0]

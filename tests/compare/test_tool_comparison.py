@@ -173,7 +173,7 @@ def test_bad_input_is_refused(cli, tmp_path):
     assert "none: no such file" in cli("compare", good, tmp_path / "none").refusal()
     assert "line 1 is not of the form" in cli("compare", good, "--reference", bad).refusal()
     assert "no metric" in cli("compare", good, good, "--metric", "flops").refusal()
-    assert "ends in .html" in cli("compare", good, "-o", good).refusal()
+    assert "is an input" in cli("compare", good, "-o", good).refusal()
     assert "need --tools" in cli("compare", good, "--repeats", 3).refusal()
 
 
