@@ -10,6 +10,8 @@ from pathlib import Path
 from tests.fuzz import all_targets, sanitizers, scratch_folder
 from tests.support import ROOT
 
+_SIGNS_OF_GUIDANCE = (" cov: ", "found LLVMFuzzerCustomMutator")
+
 
 def fuzz(name, kept, **options):
     for folder in ("inputs", "failures"):
@@ -22,11 +24,15 @@ def fuzz(name, kept, **options):
             command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
         )
     print(done.stdout, end="", flush=True)
+    said = (kept / "log").read_text(errors="replace")
     if f"{name}: " not in done.stdout:
-        lines = (kept / "log").read_text(errors="replace").splitlines()
+        lines = said.splitlines()
         signs = ("ERROR:", "runtime error:", "Assertion", "Traceback")
         first = next((at for at, line in enumerate(lines) if any(sign in line for sign in signs)), -25)
         print(f"{name}: the process ended; see {kept / 'log'}", *lines[first:][:25], sep="\n  ", flush=True)
+        return False
+    if not options["replay"] and not all(sign in said for sign in _SIGNS_OF_GUIDANCE):
+        print(f"{name}: ran without coverage or without our mutator; see {kept / 'log'}", flush=True)
         return False
     return done.returncode == 0
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 
 from tests.support import ROOT
@@ -40,9 +41,11 @@ def build():
 def environment():
     import atheris
 
+    runtime = Path(atheris.path()) / "asan_with_fuzzer.so"
+    mutator = find_spec("atheris.custom_mutator").origin
     return {
-        # The runtime intercepts C++ exceptions only if their library is there from the start.
-        "LD_PRELOAD": f"{Path(atheris.path()) / 'asan_with_fuzzer.so'} libstdc++.so.6",
+        # The runtime finds our mutator, and intercepts C++ exceptions, only if they are there from the start.
+        "LD_PRELOAD": f"{runtime} libstdc++.so.6 {mutator}",
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=2048",
         "UBSAN_OPTIONS": "print_stacktrace=1",
         # Python's own allocator would hide a read past the end of a small buffer.

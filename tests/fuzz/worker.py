@@ -10,6 +10,8 @@ import signal
 import sys
 import time
 import traceback
+from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import atheris
@@ -27,6 +29,15 @@ class Hang(BaseException):
 
 def _raise_hang(*_):
     raise Hang(f"over {_HANG_SECONDS} s of CPU time")
+
+
+class _SourceFinder:
+    """An editable install wraps each loader, and atheris then sees no coverage."""
+
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        in_python = name.startswith("perfloom.") and not name.startswith("perfloom._native")
+        return PathFinder.find_spec(name, path) if in_python else None
 
 
 class Campaign:
@@ -83,9 +94,12 @@ class Campaign:
         os._exit(1 if self._failures else 0)  # libFuzzer has no other way out
 
 
-def _mutate(data, longest, seed):
+def _mutate(seeds, data, longest, seed):
     chance = random.Random(seed)
-    slot, content = data[:1] or b"\0", data[1:]
+    # The files of one sample have equal coverage, so libFuzzer keeps only the shortest as a seed.
+    if not data or chance.random() < 0.15:
+        data = chance.choice(seeds)
+    slot, content = data[:1], data[1:]
     guided = chance.random() < 0.5
     return (slot + (atheris.Mutate(content, longest - 1) if guided else mutate(content, chance)))[:longest]
 
@@ -131,11 +145,12 @@ def main(name, kept, scratch, seconds, trials, sanitize, replay, sample):
         "seed": 1 if trials else 0,
     }
     words = [name, str(kept / "inputs"), *(f"-{flag}={value}" for flag, value in flags.items())]
-    atheris.Setup(words, campaign.step, custom_mutator=_mutate)
+    atheris.Setup(words, campaign.step, custom_mutator=partial(_mutate, inputs.seeds))
     atheris.Fuzz()
 
 
 if __name__ == "__main__":
+    sys.meta_path.insert(0, _SourceFinder)
     # perfloom imports lazily, so the hook stays on throughout.
     with atheris.instrument_imports(include=["perfloom"]):
         main(**json.loads(sys.argv[1]))
