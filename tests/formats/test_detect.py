@@ -99,3 +99,10 @@ def test_asking_for_one_kind(tmp_path):
     with pytest.raises(pf.InputError, match="is a profile"):
         pf.read_trace(tmp_path)
     assert isinstance(pf.read_profile(EXAMPLES / "imbalance/traces/before"), pf.Profile)
+
+
+@pytest.mark.parametrize("filler", ["\n", " ", "# a comment\n"])
+def test_a_long_file_without_content_is_refused(tmp_path, filler):
+    (tmp_path / "hollow").write_text(filler * 100_000)
+    with pytest.raises(pf.InputError, match="hollow"):
+        pf.read(tmp_path / "hollow")

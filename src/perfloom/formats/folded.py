@@ -38,7 +38,7 @@ def sniff(source: Source) -> bool:
             return (
                 source.head_text.count(";") > 100 and "\0" not in source.head_text and "{" not in lines[0][0]
             )
-        lines.pop()
+        del lines[-1:]
     counted = [len(words) > 1 and _COUNT.fullmatch(words[-1]) is not None for words in lines]
     if not any(counted) or "\0" in source.head_text:
         return False
