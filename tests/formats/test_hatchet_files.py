@@ -97,3 +97,9 @@ def test_a_metric_with_text_among_its_numbers_is_pointed_out(tmp_path):
     profile = read(tmp_path, [hatchet_literal("f", 1, 1, bytes=8), hatchet_literal("", 1, 1, bytes="n/a")])
     assert costs_of(profile) == {"f": 1, "(unnamed)": 1}
     assert profile.warnings == ("'bytes' has values that are no numbers, so it is left out",)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_total_that_overflows_is_refused_without_a_warning(tmp_path):
+    with pytest.raises(pf.InputError, match="not finite"):
+        read(tmp_path, [hatchet_literal(name, 1e308, 1e308) for name in "fg"])

@@ -98,7 +98,8 @@ def _exclusive(
         return inclusive.to_exclusive(tree), []
     if inclusive is None:
         return own, []
-    total, stated = own.value.sum(), inclusive.value[tree.parent[inclusive.node] < 0].sum()
+    with np.errstate(over="ignore", invalid="ignore"):  # the profile refuses a total that is not finite
+        total, stated = float(own.value.sum()), float(inclusive.value[tree.parent[inclusive.node] < 0].sum())
     if abs(total - stated) <= _TOLERANCE * abs(stated):
         return own, []
     # Hatchet counts the cost of HPCToolkit's statements in their function too.
